@@ -1,0 +1,2 @@
+tilebound_library(support)
+target_link_libraries(tilebound_support PUBLIC fmt::fmt)

@@ -1,0 +1,1 @@
+tilebound_test(support tilebound_support)
