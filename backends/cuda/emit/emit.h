@@ -1,0 +1,25 @@
+// Prints thread IR as CUDA C++ that includes no header.
+#pragma once
+
+#include <string>
+
+#include "backends/gpu/lower.h"
+
+namespace tilebound::cuda {
+
+/// The limits of an architecture, given by its number, such as 90 for sm_90 and sm_90a.
+gpu::Target target_for(int architecture);
+
+/// The `extern "C"` name of the kernel of block loop `number`.
+std::string entry_name(const ir::Program& program, size_t number);
+
+/// Compile it with `--std=c++17`. Shared memory is dynamic, and hardware blocks have one axis.
+/// The parameters of a kernel take 8 bytes each:
+///   - the recipe's `slots`;
+///   - the three origins of the `gpu::GridPart`;
+///   - where the recipe `uses_faults`: the address of the fault record, in host-visible memory; the
+///     address of a u32 in device memory, which is 0 until a fault claims the record and which the
+///     host clears when it collects one; and a tag that is copied into the record.
+std::string emit_source(const ir::Program& program, const gpu::Lowered& lowered, int architecture);
+
+}  // namespace tilebound::cuda

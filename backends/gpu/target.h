@@ -1,0 +1,18 @@
+// What the schedule needs to know about a GPU.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+namespace tilebound::gpu {
+
+/// The defaults are those that every NVIDIA GPU from sm_75 on meets.
+struct Target {
+  int wave_size = 32;  ///< 32 or 64.
+  int max_threads = 1024;
+  int max_shared_bytes = 64 * 1024;  ///< For one hardware block.
+  /// The most hardware blocks of one launch, along each axis.
+  std::array<int64_t, 3> max_grid = {2147483647, 65535, 65535};
+};
+
+}  // namespace tilebound::gpu
