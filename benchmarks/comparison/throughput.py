@@ -1,0 +1,68 @@
+"""Bytes a second, for us and for each peer."""
+
+from collections.abc import Callable
+from functools import partial
+
+import tilebound as tb
+import torch
+from torch import Tensor
+
+from . import timing
+from .workloads import OPERATIONS, Workload
+
+OURS = "tilebound"
+
+
+def check(name: str, run: timing.Run, out: Tensor, expected: Tensor) -> None:
+    """`run` fills `out`, or returns a tensor of its own."""
+    out.fill_(torch.nan)
+    returned = run()
+    result = returned if isinstance(returned, Tensor) else out
+    error = float((result.float() - expected).norm() / expected.norm())
+    if not error < (1e-5 if out.dtype == torch.float32 else 1e-2):
+        raise RuntimeError(f"{name} is wrong: its relative error is {error}")
+
+
+def fastest(launchers: list[Callable[..., None]], tensors: list[Tensor]) -> timing.Run:
+    runs = [partial(launcher, *tensors) for launcher in launchers]
+    return min(runs, key=lambda run: timing.gpu_clock(run, 10))
+
+
+def contenders(workload: Workload, inputs: list[Tensor], out: Tensor) -> dict[str, timing.Run]:
+    operation = OPERATIONS[workload.name]
+    tensors = [*inputs, out]
+    runs: dict[str, timing.Run] = {
+        OURS: partial(getattr(tb.kernels, workload.name), *tensors),
+        "PyTorch": partial(operation.in_place, *tensors)
+        if operation.in_place
+        else partial(operation.function, *inputs),
+        "compile": partial(torch.compile(operation.function, dynamic=False), *inputs),
+    }
+    if out.is_cuda:
+        from . import triton_kernels
+
+        runs["Triton"] = fastest(triton_kernels.candidates(workload), tensors)
+    else:
+        runs["NumPy"] = partial(operation.numpy, *(tensor.numpy() for tensor in tensors))
+    return runs
+
+
+def measure(workload: Workload, device: str, rounds: int) -> dict[str, float]:
+    """Each contender's median rate, in GB/s."""
+    inputs = workload.make_inputs(device)
+    widened = [tensor.float() if tensor.is_floating_point() else tensor for tensor in inputs]
+    expected = OPERATIONS[workload.name].function(*widened)
+    out = torch.empty_like(expected, dtype=workload.dtype)
+    runs = contenders(workload, inputs, out)
+    for name, run in runs.items():
+        check(f"{name} on {workload}", run, out, expected)
+
+    clock, calls = (timing.gpu_clock, 20) if device == "cuda" else (timing.host_clock, 2)
+    seconds = timing.take_turns(runs, clock, calls, rounds)
+    return {name: workload.bytes_moved(out) / time / 1e9 for name, time in seconds.items()}
+
+
+def describe(workload: Workload, rates: dict[str, float]) -> str:
+    best_peer = max(rate for name, rate in rates.items() if name != OURS)
+    figures = "  ".join(f"{name} {rate:6.1f}" for name, rate in rates.items())
+    return f"{workload!s:32} {rates[OURS] / best_peer:.3f} of the best peer; GB/s: {figures}"

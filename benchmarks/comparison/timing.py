@@ -1,0 +1,40 @@
+"""Clocks, and the turns that contenders take."""
+
+import statistics
+import time
+from collections.abc import Callable, Mapping
+
+import torch
+
+Run = Callable[[], object]
+Clock = Callable[[Run, int], float]
+"""Gives the seconds that one call takes, out of so many in a row."""
+
+
+def host_clock(run: Run, calls: int) -> float:
+    start = time.perf_counter()
+    for _ in range(calls):
+        run()
+    return (time.perf_counter() - start) / calls
+
+
+def gpu_clock(run: Run, calls: int) -> float:
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    run()  # Keeps the GPU busy while the first timed call is on its way.
+    start.record()
+    for _ in range(calls):
+        run()
+    end.record()
+    end.synchronize()
+    return float(start.elapsed_time(end)) / 1e3 / calls
+
+
+def take_turns(runs: Mapping[str, Run], clock: Clock, calls: int, rounds: int) -> dict[str, float]:
+    """The median seconds of each. The order rotates, because a place in the run is worth 7%."""
+    names = list(runs)
+    samples: dict[str, list[float]] = {name: [] for name in names}
+    for turn in range(rounds):
+        first = turn % len(names)
+        for name in names[first:] + names[:first]:
+            samples[name].append(clock(runs[name], calls))
+    return {name: statistics.median(times) for name, times in samples.items()}
