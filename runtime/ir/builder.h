@@ -33,7 +33,8 @@ class Builder {
 
   /// Adds a scalar argument to the top level.
   Value input(DType dtype, std::string name);
-  /// Names `value` in messages, unless it is a constant or has a name.
+  /// Names `value` in messages, unless it is a constant or has a plain name: `M` replaces
+  /// `x.shape[0]`, but not `N`.
   void suggest_name(Value value, std::string_view name);
 
   /// Adds any op, as it is, and returns its results.
