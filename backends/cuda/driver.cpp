@@ -1,0 +1,36 @@
+#include "backends/cuda/driver.h"
+
+#include "runtime/support/error.h"
+
+namespace tilebound::cuda {
+
+Driver::Driver(const std::string& path)
+    : library_("the CUDA driver", {path.empty() ? "libcuda.so.1" : path},
+               "install NVIDIA's driver, or set backend.cuda.driver to the library's path") {
+  if (const int result = library_.find<int(unsigned)>("cuInit")(0)) {
+    throw Error(ErrorCode::Target, "the CUDA driver did not start: {}", describe(result));
+  }
+}
+
+std::string Driver::describe(int result) const {
+  const auto text_from = [&](const char* getter) {
+    const char* text = nullptr;
+    library_.find<int(int, const char**)>(getter)(result, &text);
+    return text ? std::string(text) : fmt::format("error {}", result);
+  };
+  return fmt::format("{} ({})", text_from("cuGetErrorName"), text_from("cuGetErrorString"));
+}
+
+int Driver::attribute_of(int device, int attribute) const {
+  int value = 0;
+  Call<int*, int, int>(this, "cuDeviceGetAttribute")(&value, attribute, device);
+  return value;
+}
+
+void Driver::fail(const char* call, int result) const {
+  const bool is_limit = result == kErrorOutOfMemory || result == kErrorLaunchOutOfResources;
+  throw Error(is_limit ? ErrorCode::Limit : ErrorCode::Plugin, "{} failed with {}", call,
+              describe(result));
+}
+
+}  // namespace tilebound::cuda

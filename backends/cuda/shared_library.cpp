@@ -1,0 +1,35 @@
+#include "backends/cuda/shared_library.h"
+
+#include <dlfcn.h>
+
+#include "runtime/support/error.h"
+
+namespace tilebound::cuda {
+
+SharedLibrary::SharedLibrary(std::string_view what, const std::vector<std::string>& candidates,
+                             std::string_view fix) {
+  Error missing(ErrorCode::Target, "{} was not found", what);
+  for (const std::string& candidate : candidates) {
+    handle_ = dlopen(candidate.c_str(), RTLD_LAZY | RTLD_LOCAL);
+    name_ = candidate;
+    if (handle_) return;
+    missing.notes.emplace_back(dlerror());
+  }
+  throw std::move(missing).with_fix(std::string(fix));
+}
+
+void* SharedLibrary::address_of(const char* name) const {
+  void* address = dlsym(handle_, name);
+  if (!address) {
+    throw Error(ErrorCode::Target, "{} has no `{}`", name_, name).with_fix("use CUDA 12 or later");
+  }
+  return address;
+}
+
+std::filesystem::path folder_holding(const void* function) {
+  Dl_info info{};
+  ensure(dladdr(function, &info) != 0, "a function lies in no shared object");
+  return std::filesystem::absolute(info.dli_fname).parent_path();
+}
+
+}  // namespace tilebound::cuda
