@@ -1,0 +1,70 @@
+#include "frontend_api/python/native/process.h"
+
+#include <atomic>
+#include <cstring>
+#include <mutex>
+#include <vector>
+
+namespace tilebound::python {
+namespace {
+
+// The runtime logs from any thread, with no GIL, so warnings wait here for the call to return.
+std::mutex warnings_mutex;
+std::vector<std::string> warnings;
+std::atomic<bool> has_warnings = false;
+
+void log(tb_log_level level, const char* message) {
+  if (level < TB_LOG_WARNING) return;
+  std::lock_guard lock(warnings_mutex);
+  warnings.emplace_back(message);
+  has_warnings = true;
+}
+
+nb::object from_errors_module(const char* name) {
+  return nb::module_::import_("tilebound._errors").attr(name);
+}
+
+/// An excerpt of a source that is not UTF-8 must not hide the error about it.
+nb::object decode(const char* text) {
+  PyObject* decoded = PyUnicode_DecodeUTF8(text, std::strlen(text), "replace");
+  if (!decoded) nb::raise_python_error();
+  return nb::steal(decoded);
+}
+
+}  // namespace
+
+const tb::Runtime& runtime() {
+  static const auto* const instance = new tb::Runtime({}, log);
+  return *instance;
+}
+
+void issue_warnings() {
+  if (!has_warnings.load(std::memory_order_relaxed)) return;
+  std::vector<std::string> taken;
+  {
+    std::lock_guard lock(warnings_mutex);
+    taken.swap(warnings);
+    has_warnings = false;
+  }
+  for (const std::string& message : taken) from_errors_module("warn")(decode(message.c_str()));
+}
+
+void refuse(const std::string& message, const std::string& fix) {
+  nb::object error = from_errors_module("refusal")("type", message.c_str(), fix.c_str());
+  PyErr_SetObject(error.type().ptr(), error.ptr());
+  nb::raise_python_error();
+}
+
+void set_python_error(const tb::Error& error) {
+  const tb_error_info& info = error.info();
+  try {
+    nb::object raised = from_errors_module("from_runtime")(
+        tb_error_code_name(info.code), decode(info.message), decode(info.text), decode(info.fix),
+        decode(info.file), info.line, info.column, decode(info.witness));
+    PyErr_SetObject(raised.type().ptr(), raised.ptr());
+  } catch (nb::python_error& failure) {
+    failure.restore();
+  }
+}
+
+}  // namespace tilebound::python

@@ -1,0 +1,49 @@
+"""Where the lines of a decorated kernel's module were written.
+
+The module is named after the kernel's file, and that file's functions keep their own lines in it.
+Helpers from other files get lines past the file's end, which no other module of that name uses. So
+a position identifies its origin by itself, even in a fault that is collected much later.
+"""
+
+import threading
+from typing import NamedTuple
+
+
+class Position(NamedTuple):
+    file: str
+    line: int
+    column: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}:{self.column}"
+
+
+class Span(NamedTuple):
+    """Lines of a file, from which `indent` leading characters were removed."""
+
+    file: str
+    first_line: int
+    line_count: int
+    indent: int
+
+
+_lock = threading.Lock()
+_placed: dict[str, dict[Span, int]] = {}
+
+
+def place(module: str, module_length: int, span: Span) -> int:
+    """The line at which `span` starts in modules of that name, whose file has that length."""
+    with _lock:
+        placed = _placed.setdefault(module, {})
+        if span.file == module:
+            return placed.setdefault(span, span.first_line)
+        ends = [start + other.line_count for other, start in placed.items()]
+        return placed.setdefault(span, max([module_length + 1, *ends]))
+
+
+def locate(position: Position) -> Position:
+    with _lock:
+        for span, start in reversed(_placed.get(position.file, {}).items()):
+            if 0 <= (offset := position.line - start) < span.line_count:
+                return Position(span.file, span.first_line + offset, position.column + span.indent)
+    return position
