@@ -26,14 +26,6 @@ Interval divide_by_positive(const Interval& a, const Interval& b) {
 
 }  // namespace
 
-Integer saturating_add(Integer a, Integer b) { return std::clamp(a + b, -kInfinity, kInfinity); }
-
-Integer saturating_multiply(Integer a, Integer b) {
-  Integer product = 0;
-  if (__builtin_mul_overflow(a, b, &product)) return (a < 0) == (b < 0) ? kInfinity : -kInfinity;
-  return std::clamp(product, -kInfinity, kInfinity);
-}
-
 Integer floor_div(Integer a, Integer b) {
   if (b == 0) return 0;
   if (b == 1) return a;

@@ -17,8 +17,19 @@ inline bool is_finite(Integer a) { return -kInfinity < a && a < kInfinity; }
 inline Integer magnitude(Integer a) { return a < 0 ? -a : a; }
 
 /// These give an infinity of the right sign where the result is too large.
-Integer saturating_add(Integer a, Integer b);
-Integer saturating_multiply(Integer a, Integer b);
+inline Integer saturate(Integer a) { return is_finite(a) ? a : a < 0 ? -kInfinity : kInfinity; }
+inline Integer saturating_add(Integer a, Integer b) { return saturate(a + b); }
+inline Integer saturating_multiply(Integer a, Integer b) {
+  Integer product = 0;
+  if (__builtin_mul_overflow(a, b, &product)) return (a < 0) == (b < 0) ? kInfinity : -kInfinity;
+  return saturate(product);
+}
+/// `a + b * c`, where an infinity among the operands or on the way makes the result one.
+inline Integer multiply_add(Integer a, Integer b, Integer c) {
+  const Integer product = saturating_multiply(b, c);
+  const bool is_exact = is_finite(a) && is_finite(b) && is_finite(c) && is_finite(product);
+  return is_exact ? saturating_add(a, product) : kInfinity;
+}
 
 /// As in Python, but a divisor of 0 gives 0.
 Integer floor_div(Integer a, Integer b);
@@ -36,6 +47,7 @@ struct Interval {
   bool is_empty() const { return low > high; }
   bool contains(Integer a) const { return low <= a && a <= high; }
   bool contains(const Interval& other) const { return low <= other.low && other.high <= high; }
+  Integer nearest_to(Integer a) const { return a < low ? low : a > high ? high : a; }
   bool operator==(const Interval&) const = default;
 };
 

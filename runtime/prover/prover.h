@@ -10,6 +10,8 @@ enum class Verdict : uint8_t { Proved, Refuted, Unknown };
 struct Effort {
   /// Without it the verdict is never `Refuted`, and a goal that does not follow fails sooner.
   bool find_witness = false;
+  /// Tries the proof again without each fact that it used, so that none is named needlessly.
+  bool fewest_facts = false;
   /// Steps, never time, so that verdicts repeat.
   int64_t fuel = 200'000;
 };

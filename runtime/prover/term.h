@@ -48,7 +48,8 @@ class Formula {
   Formula() = default;
   explicit Formula(const FormulaNode* node) : node_(node) {}
 
-  explicit operator bool() const { return node_ != nullptr; }
+  /// Not a conversion to bool, which `!`, `&&` and `||` would silently not use.
+  bool exists() const { return node_ != nullptr; }
   bool operator==(const Formula&) const = default;
 
   Context& context() const;

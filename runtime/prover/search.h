@@ -1,0 +1,25 @@
+// The search for integers that satisfy some formulas, or for the reason that none do.
+#pragma once
+
+#include "runtime/prover/prover.h"
+#include "runtime/prover/system.h"
+
+namespace tilebound::prover {
+
+struct Premise {
+  Formula formula;
+  bool is_negated = false;
+  Reasons reasons;
+};
+
+struct Finding {
+  /// `Proved` if the premises contradict each other, and `Refuted` if they hold at `witness`.
+  Verdict verdict = Verdict::Unknown;
+  Reasons reasons;
+  Assignment witness;
+};
+
+/// Unless `is_exhaustive`, it gives up at the first case that only trying values could settle.
+Finding search(std::span<const Premise> premises, bool is_exhaustive, Fuel& fuel);
+
+}  // namespace tilebound::prover
