@@ -1,0 +1,1 @@
+tilebound_test(debug tilebound_debug)
