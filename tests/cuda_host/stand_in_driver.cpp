@@ -1,0 +1,196 @@
+#include "tests/cuda_host/stand_in_driver.h"
+
+#include <cuda.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <utility>
+
+StandIn& stand_in() {
+  static StandIn state;
+  return state;
+}
+
+namespace {
+
+StandIn& state = stand_in();
+
+enum Needs : uint8_t { kNothing, kContext, kNoStrictCapture, kNoCapture };
+
+CUresult admit(const char* name, Needs needs) {
+  state.calls.emplace_back(name);
+  if (state.has_shut_down) return CUDA_ERROR_DEINITIALIZED;
+  if (needs >= kContext && (state.contexts.empty() || state.contexts.back() != &state)) {
+    return CUDA_ERROR_INVALID_CONTEXT;
+  }
+  if (state.is_capturing && needs >= (state.is_relaxed ? kNoCapture : kNoStrictCapture)) {
+    return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+  }
+  return CUDA_SUCCESS;
+}
+
+template <typename Action>
+CUresult call(const char* name, Needs needs, const Action& action) {
+  const CUresult result = admit(name, needs);
+  if (result == CUDA_SUCCESS) action();
+  return result;
+}
+
+template <typename Handle>
+CUresult make(const char* name, Needs needs, Handle* out, size_t size = 1) {
+  if (size > state.memory_left) return CUDA_ERROR_OUT_OF_MEMORY;
+  return call(name, needs, [&] {
+    void* resource = std::memset(std::malloc(size), 0xAB, size);
+    state.resources.insert(resource);
+    *out = reinterpret_cast<Handle>(resource);
+  });
+}
+
+template <typename Handle>
+CUresult drop(const char* name, Needs needs, Handle handle) {
+  auto* resource = reinterpret_cast<void*>(handle);
+  return call(name, needs, [&] {
+    if (state.resources.erase(resource) == 0) std::abort();
+    std::free(resource);
+  });
+}
+
+}  // namespace
+
+// Drivers of CUDA 12 have only the first version.
+#undef cuEventElapsedTime
+
+// NOLINTBEGIN(readability-identifier-naming)
+extern "C" {
+
+CUresult cuInit(unsigned) { return admit(__func__, kNothing); }
+CUresult cuDriverGetVersion(int* out) {
+  return call(__func__, kNothing, [&] { *out = 12040; });
+}
+CUresult cuGetErrorName(CUresult error, const char** out) {
+  *out = error == CUDA_ERROR_OUT_OF_MEMORY ? "CUDA_ERROR_OUT_OF_MEMORY" : nullptr;
+  return *out ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
+}
+CUresult cuGetErrorString(CUresult error, const char** out) { return cuGetErrorName(error, out); }
+
+CUresult cuDeviceGetCount(int* out) {
+  return call(__func__, kNothing, [&] { *out = 1; });
+}
+CUresult cuDeviceGet(CUdevice* out, int) {
+  return call(__func__, kNothing, [&] { *out = 0; });
+}
+CUresult cuDeviceGetName(char* out, int size, CUdevice) {
+  return call(__func__, kNothing, [&] { std::strncpy(out, "Stand-in", size); });
+}
+CUresult cuDeviceGetAttribute(int* out, CUdevice_attribute attribute, CUdevice) {
+  switch (attribute) {
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *out = 9; break;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *out = 0; break;
+    case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: *out = 200'000; break;
+    default: return CUDA_ERROR_INVALID_VALUE;
+  }
+  return admit(__func__, kNothing);
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext* out, CUdevice) {
+  *out = reinterpret_cast<CUcontext>(&state);
+  return call(__func__, kNothing, [] { ++state.retained; });
+}
+CUresult cuDevicePrimaryCtxRelease(CUdevice) {
+  return call(__func__, kNothing, [] { --state.retained; });
+}
+CUresult cuCtxGetCurrent(CUcontext* out) {
+  return call(__func__, kNothing, [&] {
+    *out = static_cast<CUcontext>(state.contexts.empty() ? nullptr : state.contexts.back());
+  });
+}
+CUresult cuCtxPushCurrent(CUcontext context) {
+  return call(__func__, kNothing, [&] { state.contexts.push_back(context); });
+}
+CUresult cuCtxPopCurrent(CUcontext*) {
+  return call(__func__, kContext, [] { state.contexts.pop_back(); });
+}
+CUresult cuCtxSynchronize() { return admit(__func__, kNoCapture); }
+CUresult cuThreadExchangeStreamCaptureMode(CUstreamCaptureMode* mode) {
+  const bool was_relaxed = std::exchange(state.is_relaxed, *mode == CU_STREAM_CAPTURE_MODE_RELAXED);
+  *mode = was_relaxed ? CU_STREAM_CAPTURE_MODE_RELAXED : CU_STREAM_CAPTURE_MODE_GLOBAL;
+  return admit(__func__, kNothing);
+}
+
+CUresult cuModuleLoadData(CUmodule* out, const void* image) {
+  state.images.emplace_back(static_cast<const char*>(image));
+  if (state.images.back() == "too new") return CUDA_ERROR_UNSUPPORTED_PTX_VERSION;
+  return make(__func__, kNoStrictCapture, out);
+}
+CUresult cuModuleUnload(CUmodule module) { return drop(__func__, kNoStrictCapture, module); }
+CUresult cuModuleGetFunction(CUfunction* out, CUmodule module, const char*) {
+  return call(__func__, kContext, [&] { *out = reinterpret_cast<CUfunction>(module); });
+}
+CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute attribute, int value) {
+  if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) return CUDA_ERROR_INVALID_VALUE;
+  return call(__func__, kContext, [&] { state.allowed_shared_bytes = value; });
+}
+CUresult cuLaunchKernel(CUfunction, unsigned x, unsigned y, unsigned z, unsigned threads,
+                        unsigned rows, unsigned layers, unsigned shared_bytes, CUstream stream,
+                        void** each, void** extra) {
+  if (x * y * z == 0 || rows * layers != 1 || each || extra[0] != CU_LAUNCH_PARAM_BUFFER_POINTER ||
+      extra[2] != CU_LAUNCH_PARAM_BUFFER_SIZE || extra[4] != CU_LAUNCH_PARAM_END ||
+      static_cast<int>(shared_bytes) > state.allowed_shared_bytes) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
+  const auto* first = static_cast<uint64_t*>(extra[1]);
+  const size_t count = *static_cast<size_t*>(extra[3]) / sizeof *first;
+  return call(__func__, kContext, [&] {
+    state.launches.push_back({{x, y, z}, threads, shared_bytes, stream, {first, first + count}});
+  });
+}
+
+CUresult cuMemAlloc(CUdeviceptr* out, size_t size) {
+  return make(__func__, kNoStrictCapture, out, size);
+}
+CUresult cuMemFree(CUdeviceptr memory) { return drop(__func__, kNoStrictCapture, memory); }
+CUresult cuMemHostAlloc(void** out, size_t size, unsigned flags) {
+  if (flags != CU_MEMHOSTALLOC_DEVICEMAP) return CUDA_ERROR_INVALID_VALUE;
+  return make(__func__, kNoStrictCapture, out, size);
+}
+CUresult cuMemFreeHost(void* memory) { return drop(__func__, kNoStrictCapture, memory); }
+CUresult cuMemPoolCreate(CUmemoryPool* out, const CUmemPoolProps* properties) {
+  const CUmemPoolProps plain{.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+                             .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+  // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the struct has no padding.
+  if (std::memcmp(properties, &plain, sizeof plain) != 0) return CUDA_ERROR_INVALID_VALUE;
+  return make(__func__, kNoStrictCapture, out);
+}
+CUresult cuMemPoolDestroy(CUmemoryPool pool) { return drop(__func__, kNoStrictCapture, pool); }
+CUresult cuMemPoolSetAttribute(CUmemoryPool, CUmemPool_attribute attribute, void*) {
+  if (attribute != CU_MEMPOOL_ATTR_RELEASE_THRESHOLD) return CUDA_ERROR_INVALID_VALUE;
+  return admit(__func__, kNothing);
+}
+CUresult cuMemAllocFromPoolAsync(CUdeviceptr* out, size_t size, CUmemoryPool, CUstream) {
+  return make(__func__, kContext, out, size);
+}
+CUresult cuMemFreeAsync(CUdeviceptr memory, CUstream) { return drop(__func__, kContext, memory); }
+CUresult cuMemsetD8Async(CUdeviceptr to, unsigned char value, size_t size, CUstream) {
+  return call(__func__, kContext, [&] { std::memset(reinterpret_cast<void*>(to), value, size); });
+}
+CUresult cuMemcpyAsync(CUdeviceptr to, CUdeviceptr from, size_t size, CUstream) {
+  return call(__func__, kContext, [&] {
+    std::memcpy(reinterpret_cast<void*>(to), reinterpret_cast<void*>(from), size);
+  });
+}
+
+CUresult cuStreamCreate(CUstream* out, unsigned flags) {
+  return flags == CU_STREAM_NON_BLOCKING ? make(__func__, kContext, out) : CUDA_ERROR_INVALID_VALUE;
+}
+CUresult cuStreamDestroy(CUstream stream) { return drop(__func__, kContext, stream); }
+CUresult cuStreamSynchronize(CUstream) { return admit(__func__, kNoStrictCapture); }
+CUresult cuEventCreate(CUevent* out, unsigned) { return make(__func__, kContext, out); }
+CUresult cuEventDestroy(CUevent event) { return drop(__func__, kContext, event); }
+CUresult cuEventRecord(CUevent, CUstream) { return admit(__func__, kContext); }
+CUresult cuEventSynchronize(CUevent) { return admit(__func__, kNoStrictCapture); }
+CUresult cuEventElapsedTime(float* out, CUevent, CUevent) {
+  return call(__func__, kContext, [&] { *out = 250; });
+}
+
+}  // extern "C"
+// NOLINTEND(readability-identifier-naming)

@@ -1,0 +1,34 @@
+// A CUDA driver with one sm_90 device that runs nothing. It records what it is asked, and enforces
+// the rules about current contexts and stream capture.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <set>
+#include <string>
+#include <vector>
+
+struct StandIn {
+  struct Launch {
+    std::array<unsigned, 3> grid;
+    unsigned threads;
+    unsigned shared_bytes;
+    void* stream;
+    std::vector<uint64_t> parameters;
+  };
+
+  std::vector<std::string> calls;
+  std::vector<Launch> launches;
+  std::vector<std::string> images;
+  std::set<void*> resources;    ///< All that has been made and not yet given back.
+  std::vector<void*> contexts;  ///< The stack of current ones.
+  int retained = 0;
+  size_t memory_left = 1 << 20;
+  int allowed_shared_bytes = 48 * 1024;
+  bool is_capturing = false;
+  bool is_relaxed = false;
+  bool has_shut_down = false;
+};
+
+/// Its address is the primary context.
+StandIn& stand_in();

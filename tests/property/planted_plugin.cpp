@@ -1,0 +1,71 @@
+// The device `planted`: the first device of the plugin at $PLANTED_INTO, except that each interval
+// of each access ends one lane late. The property test must notice.
+#include <dlfcn.h>
+
+#include <cstdlib>
+
+#include "plugins/abi/tilebound_plugin.h"
+#include "runtime/ir/text.h"
+
+namespace tilebound::ir {
+namespace {
+
+const tb_plugin* honest = nullptr;
+
+void widen_masks(Program& program, Region& region) {
+  std::vector<Op> ops;
+  const auto add = [&](OpKind kind, std::vector<Value> operands, const Attribute& attribute = {}) {
+    ops.push_back({kind, std::move(operands), {program.add_value({})}, attribute});
+    return ops.back().result();
+  };
+  const auto constant = [&](Bits value) { return add(OpKind::Constant, {}, Literal{value}); };
+  for (Op& op : region.ops) {
+    for (Region& inner : op.regions) widen_masks(program, inner);
+    if (auto* access = std::get_if<Access>(&op.attribute)) {
+      for (Interval& interval : access->mask.intervals) {
+        if (!interval.end) continue;
+        const Value late = add(OpKind::Add, {interval.end, constant(1)});
+        interval.end = add(OpKind::Min, {late, constant(access->shape[interval.axis])});
+        interval.multiple = 1;
+      }
+    }
+    ops.push_back(std::move(op));
+  }
+  region.ops = std::move(ops);
+}
+
+tb_plugin_error* compile(tb_plugin_backend* backend, const tb_plugin_source* source,
+                         tb_plugin_sink artifact, tb_plugin_sink report) {
+  Program program = parse_program({source->ir, source->ir_size});
+  widen_masks(program, program.body);
+  const std::string text = print_program(program);
+  const tb_plugin_source widened{sizeof widened, text.data(), text.size(), source->arch};
+  return honest->compile(backend, &widened, artifact, report);
+}
+
+tb_plugin_error* list_devices(tb_plugin_backend* backend, const tb_plugin_device_info* const** out,
+                              size_t* out_count) {
+  static tb_plugin_device_info renamed;
+  static const tb_plugin_device_info* const list = &renamed;
+  if (tb_plugin_error* error = honest->list_devices(backend, out, out_count)) return error;
+  renamed = ***out;
+  renamed.name = "planted";
+  *out = &list;
+  *out_count = 1;
+  return nullptr;
+}
+
+}  // namespace
+}  // namespace tilebound::ir
+
+const tb_plugin* tb_plugin_entry() {
+  using namespace tilebound::ir;
+  const char* path = std::getenv("PLANTED_INTO");
+  void* library = path ? dlopen(path, RTLD_NOW) : nullptr;
+  if (!library) return nullptr;
+  honest = reinterpret_cast<decltype(&tb_plugin_entry)>(dlsym(library, "tb_plugin_entry"))();
+  static tb_plugin table = *honest;
+  table.compile = compile;
+  table.list_devices = list_devices;
+  return &table;
+}

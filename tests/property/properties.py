@@ -1,0 +1,67 @@
+"""What must hold of every case. Each check raises AssertionError, or says how the case ended."""
+
+from dataclasses import replace
+
+import numpy as np
+from cases import run
+
+import tilebound as tb
+
+REFUSALS = ("type", "contract", "overlap", "race", "limit")
+
+
+def assert_same_contents(got, want, who):
+    for number, (ours, theirs) in enumerate(zip(got.contents, want.contents, strict=True)):
+        if ours.dtype.kind not in "biu":
+            ours, theirs = ours.astype(np.float64), theirs.astype(np.float64)
+        wrong = np.flatnonzero((ours != theirs) & ((ours == ours) | (theirs == theirs)))
+        assert wrong.size == 0, (
+            f"{who} differs in {wrong.size} of {ours.size} elements of buffer {number}: "
+            f"at {wrong[:6].tolist()} it has {ours[wrong[:6]].tolist()}, "
+            f"not {theirs[wrong[:6]].tolist()}"
+        )
+
+
+def check_agreement(case, devices):
+    """Each device ends as `debug` does, with the same bytes, and touches nothing outside."""
+    kernel = tb.compile(case.source).k
+    want = run(case, "debug", kernel)
+    assert want.code in ("ok", "fault", *REFUSALS), f"debug: {want.error}"
+    assert "meet in" not in str(want.error) or want.code != "fault", f"debug: {want.error}"
+    for device in devices:
+        got = run(case, device, kernel)
+        assert got.canaries_live, f"{device} wrote outside a buffer"
+        if got.code == "limit" and want.code in ("ok", "fault"):
+            return f"past a limit of {device}"
+        assert got.code == want.code, f"{device}: {got.error}\nbut debug: {want.error}"
+        if want.code != "fault":
+            assert_same_contents(got, want, device)
+    return f"refused as {want.code}" if want.code in REFUSALS else want.code
+
+
+def check_soundness(case):
+    """A launch that is accepted is clean under `debug`, and sharing a buffer changes no result.
+
+    For one refused as a race, `assume` lifts the refusal, so that `debug` shows who was right.
+    """
+    got = run(case, "debug")
+    assert got.canaries_live, "debug wrote outside a buffer"
+    assert got.code in ("ok", *REFUSALS), f"accepted, but {got.error}"
+    x, y, *scalars = case.arguments
+    if got.code == "ok" and x.buffer == y.buffer:
+        apart = replace(
+            case, buffers=case.buffers * 2, arguments=(replace(x, buffer=1), y, *scalars)
+        )
+        want = run(apart, "debug")
+        assert want.code == "ok", f"accepted in one buffer, but in two {want.error}"
+        assert_same_contents(got, replace(want, contents=want.contents[:1]), "one buffer")
+    if got.code == "ok":
+        return "accepted"
+    if got.code != "race":
+        return "refused otherwise"
+    source = case.source.replace("    require(", "    assume(disjoint(y))\n    require(", 1)
+    assumed = run(replace(case, source=source), "debug")
+    assert assumed.code != "internal", str(assumed.error)
+    return {"ok": "safe but refused", "fault": "racy and refused"}.get(
+        assumed.code, "refused otherwise"
+    )

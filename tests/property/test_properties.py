@@ -1,0 +1,47 @@
+from pathlib import Path
+
+import pytest
+import racy_kernels
+from campaign import DEVICES, Differential, Soundness, run_campaign
+
+import tilebound as tb
+
+BUILD = Path(tb.__file__).parents[2]
+
+
+def test_every_device_agrees_with_debug():
+    results = run_campaign(Differential(DEVICES), range(100))
+    assert not results.failures, results.report()
+    assert results.count("ok") >= 150, results.report()
+
+
+def test_no_accepted_launch_races():
+    results = run_campaign(Soundness(), range(1000))
+    assert not results.failures, results.report()
+    for family in racy_kernels.FAMILIES:
+        assert results.endings[family, "accepted"] > 0, results.report()
+        assert results.endings[f"{family}, mutated", "racy and refused"] > 0, results.report()
+
+
+@pytest.mark.parametrize(
+    ("backend", "symptom"),
+    [("cpu", "the process died"), ("sim", "stray access"), ("debug", "yet the mask keeps it")],
+)
+def test_a_planted_wrong_bound_is_found(backend, symptom, monkeypatch):
+    folder = BUILD / "tests/property"
+    if not (folder / "libtilebound_planted.so").exists():
+        pytest.skip("the package is not the one in a build tree with tests")
+    monkeypatch.setenv("PLANTED_INTO", str(BUILD / f"lib/tilebound/libtilebound_{backend}.so"))
+    results = run_campaign(
+        Differential(["planted"]), range(8), f'runtime.plugin_paths = ["{folder}"]'
+    )
+    assert any(symptom in failure for failure in results.failures), results.report()
+
+
+def test_a_failure_prints_as_a_test_that_runs():
+    prop = Differential(["sim:cuda"])
+    case = prop.generate(1)[1][0]
+    checked = []
+    names = {"check_agreement": lambda *arguments: checked.append(arguments)}
+    exec(f"from cases import *\n{case.as_test(prop.call())}\ntest_found_case()", names)
+    assert checked == [(case, ["sim:cuda"])]
