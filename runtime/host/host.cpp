@@ -1,0 +1,209 @@
+#include "runtime/host/host.h"
+
+#include <algorithm>
+
+#include "runtime/host/arch.h"
+#include "runtime/support/spelling.h"
+
+namespace tilebound::host {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view kPluginPrefix = "libtilebound_";
+
+/// Adds the plugin at `place`, or those in that folder. The first of each name is kept.
+void discover(const fs::path& place, std::map<std::string, fs::path>& found) {
+  const auto consider = [&](const fs::path& file) {
+    const std::string stem = file.stem();
+    if (file.extension() == ".so" && stem.starts_with(kPluginPrefix)) {
+      found.emplace(stem.substr(kPluginPrefix.size()), file);
+    }
+  };
+  consider(place);
+  std::error_code problem;
+  for (fs::directory_iterator file(place, problem), end; file != end; file.increment(problem)) {
+    consider(file->path());
+  }
+}
+
+std::string_view backend_part(std::string_view name) { return name.substr(0, name.find(':')); }
+
+/// The backend that is tried first for a kind of memory, so that no other has to be loaded.
+std::string_view native_backend(const Memory& home) {
+  if (home.kind == Memory::Cuda) return "cuda";
+  if (home.kind == Memory::Hip) return "hip";
+  return home.kind == Memory::Host ? "cpu" : "";
+}
+
+const Device* device_named(const Backend& backend, std::string_view name) {
+  const std::deque<Device>& devices = backend.devices();
+  if (name == backend.name()) return &devices.front();
+  const auto found = std::ranges::find(devices, name, &Device::name);
+  return found != devices.end() ? &*found : nullptr;
+}
+
+}  // namespace
+
+std::optional<std::string> reason_unavailable(const std::function<void()>& attempt) {
+  try {
+    attempt();
+    return std::nullopt;
+  } catch (const Error& error) {
+    if (error.code == ErrorCode::Config) throw;
+    return error.message;
+  }
+}
+
+Host::Host(Config config, const fs::path& plugin_folder, Log::Sink sink)
+    : config_(std::move(config)),
+      log_(std::move(sink)),
+      cache_(config_.cache_dir(), config_.cache_max_bytes(), log_) {
+  std::map<std::string, fs::path> found;
+  for (const std::string& place : config_.plugin_paths()) {
+    if (std::error_code problem; !fs::exists(place, problem)) {
+      log_.warn(fmt::format("the plugin path `{}` does not exist", place));
+    }
+    discover(place, found);
+  }
+  discover(plugin_folder, found);
+
+  for (const std::string& name : config_.preferred_backends()) {
+    if (const auto plugin = found.extract(name)) {
+      slots_.emplace_back().plugin = {name, plugin.mapped()};
+    }
+  }
+  for (const auto& [name, path] : found) slots_.emplace_back().plugin = {name, path};
+  check_backend_names();
+}
+
+// One file may serve hosts with different plugins, so a table for a backend that is not installed
+// is a mistake only if its name looks like a slip for one that is.
+void Host::check_backend_names() const {
+  const std::vector<Installed> plugins = installed();
+  const std::vector<std::string>& preferred = config_.preferred_backends();
+  for (const auto& [name, location] : config_.named_backends()) {
+    if (std::ranges::count(plugins, name, &Installed::name) > 0) continue;
+    if (std::ranges::count(preferred, name) > 0) continue;
+    for (const Installed& plugin : plugins) {
+      if (edit_distance(name, plugin.name) > 1 && !std::ranges::is_permutation(name, plugin.name)) {
+        continue;
+      }
+      config_.refuse(Error(ErrorCode::Config, "there is no backend `{}`", name)
+                         .at(location)
+                         .with_fix(fmt::format("the nearest is `{}`; if other hosts have `{}`, "
+                                               "name it in `runtime.prefer`",
+                                               plugin.name, name)));
+    }
+    log_.warn(fmt::format("`{}` configures the backend `{}`, which is not installed",
+                          config_.file_name(), name));
+  }
+}
+
+std::vector<Installed> Host::installed() const {
+  std::vector<Installed> plugins;
+  for (const Slot& slot : slots_) plugins.push_back(slot.plugin);
+  return plugins;
+}
+
+const Backend& Host::backend(std::string_view name) const {
+  const auto slot =
+      std::ranges::find_if(slots_, [&](const Slot& other) { return other.plugin.name == name; });
+  if (slot == slots_.end()) {
+    std::vector<std::string_view> names;
+    for (const Slot& other : slots_) names.emplace_back(other.plugin.name);
+    throw Error(ErrorCode::Target, "there is no backend `{}`", name)
+        .with_note(names.empty() ? "no plugin is installed" : "installed: " + list_names(names))
+        .with_fix(fmt::format("put {}{}.so in a folder that `runtime.plugin_paths` names",
+                              kPluginPrefix, name));
+  }
+  if (const Backend* loaded = slot->loaded) return *loaded;
+
+  const std::lock_guard lock(slot->mutex);
+  if (!slot->backend && !slot->failure) {
+    try {
+      slot->backend =
+          std::make_unique<Backend>(slot->plugin.name, slot->plugin.path, config_, cache_, log_);
+      slot->loaded = slot->backend.get();
+    } catch (const Error&) {
+      slot->failure = std::current_exception();
+    }
+  }
+  if (slot->failure) std::rethrow_exception(slot->failure);
+  return *slot->backend;
+}
+
+std::vector<const Device*> Host::devices() const {
+  std::vector<const Device*> devices;
+  for (const Slot& slot : slots_) {
+    reason_unavailable([&] {
+      for (const Device& device : backend(slot.plugin.name).devices()) devices.push_back(&device);
+    });
+  }
+  return devices;
+}
+
+const Device& Host::find_device(std::string_view name) const {
+  const Backend& owner = backend(backend_part(name));
+  const Device* device = nullptr;
+  if (const auto reason = reason_unavailable([&] { device = device_named(owner, name); })) {
+    throw Error(ErrorCode::Target, "there is no device `{}`: {}", name, *reason);
+  }
+  if (device != nullptr) return *device;
+  std::vector<std::string_view> names;
+  for (const Device& other : owner.devices()) names.emplace_back(other.name);
+  throw Error(ErrorCode::Target, "there is no device `{}`: the backend has {}", name,
+              list_names(names));
+}
+
+const Device& Host::first_device(std::string_view first, std::string_view wanted,
+                                 const std::function<bool(const Device&)>& suits) const {
+  std::vector<std::string_view> order;
+  if (!first.empty()) order.push_back(first);
+  for (const Slot& slot : slots_) {
+    if (slot.plugin.name != first) order.emplace_back(slot.plugin.name);
+  }
+  Error error(ErrorCode::Target, "there is no device {}", wanted);
+  for (const std::string_view name : order) {
+    const Device* found = nullptr;
+    const auto reason = reason_unavailable([&] {
+      for (const Device& device : backend(name).devices()) {
+        if (found == nullptr && !device.is_diagnostic && suits(device)) found = &device;
+      }
+    });
+    if (found != nullptr) return *found;
+    if (reason) error.notes.push_back(fmt::format("{}: {}", name, *reason));
+  }
+  throw std::move(error);
+}
+
+const Device& Host::best_device() const {
+  return first_device("", "to use by default", [](const Device&) { return true; });
+}
+
+const Device& Host::find_home(const Memory& home) const {
+  const Device& found = first_device(native_backend(home), "for " + to_string(home),
+                                     [&](const Device& device) { return device.memory == home; });
+  const std::lock_guard lock(homes_mutex_);
+  return *homes_.add(&found);
+}
+
+Target Host::find_target(std::string_view name) const {
+  const Backend& owner = backend(backend_part(name));
+  const Device* device = nullptr;
+  reason_unavailable([&] { device = device_named(owner, name); });
+  if (device != nullptr || name == owner.name()) return {&owner, owner.arch_for(device), device};
+  return {&owner, resolve_arch(name.substr(owner.name().size() + 1), owner.archs(), "", log_)};
+}
+
+void Host::synchronize() const {
+  std::vector<const Device*> open;
+  for (const Slot& slot : slots_) {
+    const Backend* loaded = slot.loaded;
+    if (loaded != nullptr) std::ranges::copy(loaded->open_devices(), std::back_inserter(open));
+  }
+  for (const Device* device : open) device->wait();
+  for (const Device* device : open) device->raise_pending_fault();
+}
+
+}  // namespace tilebound::host
