@@ -212,8 +212,8 @@ class Verifier {
     expect(type(bound.start) == Type{DType::I64, is_index_tile ? shape : Shape{}},
            "a position is an i64 scalar, or a tile of the whole shape");
     if (bound.lane_axis != kNoAxis) expect_axis(bound.lane_axis, shape);
-    expect_index(bound.lower);
-    expect_index(bound.upper);
+    if (bound.lower) expect_index(bound.lower);
+    if (bound.upper) expect_index(bound.upper);
   }
 
   void check_mask(const Mask& mask, const Shape& shape) const {
@@ -244,7 +244,7 @@ class Verifier {
     expect(access.offset || std::ssize(access.axes) == tensor.rank(), "each axis has a position");
     for (const AccessAxis& axis : access.axes) {
       check_bound(axis.bound, access.shape);
-      expect_index(axis.stride);
+      for (const Value size : {axis.bound.lower, axis.bound.upper, axis.stride}) expect_index(size);
     }
     for (const Bound& bound : access.inherited) check_bound(bound, access.shape);
     check_mask(access.mask, access.shape);
