@@ -1,0 +1,127 @@
+#include "backends/llvm/module.h"
+
+#include <llvm-c/Analysis.h>
+#include <llvm-c/Core.h>
+#include <llvm-c/ErrorHandling.h>
+#include <llvm-c/Target.h>
+#include <llvm-c/Transforms/PassBuilder.h>
+
+#include <mutex>
+
+#include "runtime/support/error.h"
+
+namespace tilebound::llvm {
+namespace {
+
+std::string take(char* message) {
+  std::string text = message != nullptr ? message : "";
+  LLVMDisposeMessage(message);
+  return text;
+}
+
+[[noreturn]] void fail(std::string_view reason) {
+  fail_internally(fmt::format("LLVM failed: {}", reason));
+}
+
+// Without a handler, LLVM exits the process at an error.
+void keep_diagnostic(LLVMDiagnosticInfoRef info, void* diagnostics) {
+  if (LLVMGetDiagInfoSeverity(info) != LLVMDSError) return;
+  *static_cast<std::string*>(diagnostics) += take(LLVMGetDiagInfoDescription(info));
+}
+
+}  // namespace
+
+const Machine& host_machine() {
+  static const Machine host{take(LLVMGetDefaultTargetTriple()), take(LLVMGetHostCPUName()),
+                            take(LLVMGetHostCPUFeatures())};
+  return host;
+}
+
+std::string version() {
+  unsigned major = 0;
+  unsigned minor = 0;
+  unsigned patch = 0;
+  LLVMGetVersion(&major, &minor, &patch);
+  return fmt::format("LLVM {}.{}.{}", major, minor, patch);
+}
+
+void initialize() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    LLVMInstallFatalErrorHandler([](const char* reason) { fail(reason); });
+    LLVMInitializeX86TargetInfo();
+    LLVMInitializeX86Target();
+    LLVMInitializeX86TargetMC();
+    LLVMInitializeX86AsmPrinter();
+    LLVMInitializeAArch64TargetInfo();
+    LLVMInitializeAArch64Target();
+    LLVMInitializeAArch64TargetMC();
+    LLVMInitializeAArch64AsmPrinter();
+  });
+}
+
+void throw_if(LLVMErrorRef error) {
+  if (error == nullptr) return;
+  char* message = LLVMGetErrorMessage(error);
+  const std::string reason = message;
+  LLVMDisposeErrorMessage(message);
+  fail(reason);
+}
+
+Module::Module(const Machine& machine) {
+  initialize();
+  LLVMTargetRef target = nullptr;
+  char* message = nullptr;
+  if (LLVMGetTargetFromTriple(machine.triple.c_str(), &target, &message) != 0) fail(take(message));
+  machine_ = LLVMCreateTargetMachine(target, machine.triple.c_str(), machine.cpu.c_str(),
+                                     machine.features.c_str(), LLVMCodeGenLevelDefault,
+                                     LLVMRelocPIC, LLVMCodeModelSmall);
+  context_ = LLVMContextCreate();
+  LLVMContextSetDiagnosticHandler(context_, keep_diagnostic, &diagnostics_);
+  module_ = LLVMModuleCreateWithNameInContext("tilebound", context_);
+  LLVMSetTarget(module_, machine.triple.c_str());
+  LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(machine_);
+  LLVMSetModuleDataLayout(module_, layout);
+  LLVMDisposeTargetData(layout);
+}
+
+Module::~Module() {
+  // A fatal error unwinds through LLVM without running its destructors, and what it left half
+  // changed is safer leaked than freed.
+  if (is_inside_llvm_) return;
+  LLVMDisposeModule(module_);
+  LLVMContextDispose(context_);
+  LLVMDisposeTargetMachine(machine_);
+}
+
+void Module::optimize(const char* pipeline) {
+  char* message = nullptr;
+  const bool is_broken = LLVMVerifyModule(module_, LLVMReturnStatusAction, &message) != 0;
+  const std::string reason = take(message);
+  if (is_broken) fail(reason);
+
+  LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
+  is_inside_llvm_ = true;
+  LLVMErrorRef error = LLVMRunPasses(module_, pipeline, machine_, options);
+  is_inside_llvm_ = false;
+  LLVMDisposePassBuilderOptions(options);
+  throw_if(error);
+}
+
+std::string Module::text() const { return take(LLVMPrintModuleToString(module_)); }
+
+std::string Module::generate(LLVMCodeGenFileType type) {
+  char* message = nullptr;
+  LLVMMemoryBufferRef buffer = nullptr;
+  is_inside_llvm_ = true;
+  const bool failed =
+      LLVMTargetMachineEmitToMemoryBuffer(machine_, module_, type, &message, &buffer) != 0;
+  is_inside_llvm_ = false;
+  if (failed) fail(take(message));
+  std::string bytes(LLVMGetBufferStart(buffer), LLVMGetBufferSize(buffer));
+  LLVMDisposeMemoryBuffer(buffer);
+  if (!diagnostics_.empty()) fail(diagnostics_);
+  return bytes;
+}
+
+}  // namespace tilebound::llvm
