@@ -203,6 +203,12 @@ Val Function::stack(Element element, int count) {
   return {this, slot};
 }
 
+Val Function::stack_array(const std::vector<Val>& words) {
+  const Val array = stack(Element::I64, static_cast<int>(words.size()));
+  for (int64_t k = 0; k < std::ssize(words); ++k) store(advance(array, Element::I64, integer(k)), words[k]);
+  return array;
+}
+
 Val Function::advance(Val pointer, Element element, Val index) {
   if (index.is(0)) return pointer;
   return {this, LLVMBuildGEP2(builder_, type(element), pointer.handle, &index.handle, 1, "")};

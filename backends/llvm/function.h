@@ -73,6 +73,8 @@ class Function {
 
   /// Uninitialised memory in the function's frame.
   Val stack(Element element, int count);
+  /// Memory in the frame that holds these i64 values.
+  Val stack_array(const std::vector<Val>& words);
   /// The address `index` elements after `pointer`. Either may be a vector.
   Val advance(Val pointer, Element element, Val index);
   /// Memory is aligned to its element and no more. A vector of pointers gathers or scatters.

@@ -43,7 +43,7 @@ void LoadedObject::Disposer::operator()(LLVMOrcLLJITRef jit) const {
   if (LLVMErrorRef error = LLVMOrcDisposeLLJIT(jit)) LLVMConsumeError(error);
 }
 
-LoadedObject::LoadedObject(std::string_view object, std::span<const Symbol> symbols) {
+LoadedObject::LoadedObject(std::string_view object, const std::vector<Symbol>& symbols) {
   initialize();
   LLVMOrcLLJITRef jit = nullptr;
   throw_if(LLVMOrcCreateLLJIT(&jit, nullptr));

@@ -4,7 +4,7 @@
 #include <llvm-c/LLJIT.h>
 
 #include <memory>
-#include <span>
+#include <vector>
 #include <string_view>
 
 namespace tilebound::llvm {
@@ -18,7 +18,7 @@ struct Symbol {
 class LoadedObject {
  public:
   /// The object may use `symbols` and the C library's functions that this folder's code calls.
-  LoadedObject(std::string_view object, std::span<const Symbol> symbols);
+  LoadedObject(std::string_view object, const std::vector<Symbol>& symbols);
 
   void* find(const char* name) const;
 

@@ -163,7 +163,7 @@ Val raw(Val a) { return bitcast(a, integer_of(bits_of(a.element()))); }
 Val splat(Val a, int width) {
   if (width <= a.width()) return a;
   const Val first = insert({a.function, LLVMGetPoison(a.function->type(a.element(), width))}, 0, a);
-  return shuffle(first, first, std::vector<int>(width, 0));
+  return pick_lanes(first, first, std::vector<int>(width, 0));
 }
 
 Val extract(Val vector, Operand lane) {
@@ -179,7 +179,7 @@ Val insert(Val vector, int lane, Val scalar) {
                                                   vector.function->integer(lane).handle, "")};
 }
 
-Val shuffle(Val a, Val b, const std::vector<int>& lanes) {
+Val pick_lanes(Val a, Val b, const std::vector<int>& lanes) {
   std::vector<LLVMValueRef> mask;
   for (const int lane : lanes) mask.push_back(a.function->constant(Element::I32, lane).handle);
   return {a.function, LLVMBuildShuffleVector(builder_of(a), a.handle, b.handle,
@@ -191,7 +191,7 @@ Val slice(Val vector, int first, int width) {
   if (width == vector.width()) return vector;
   std::vector<int> lanes(width);
   std::iota(lanes.begin(), lanes.end(), first);
-  return shuffle(vector, vector, lanes);
+  return pick_lanes(vector, vector, lanes);
 }
 
 Val lane_bits(Val mask) {

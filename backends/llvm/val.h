@@ -101,7 +101,7 @@ Val splat(Val a, int width);
 Val extract(Val vector, Operand lane);
 Val insert(Val vector, int lane, Val scalar);
 /// Picks lanes of `a` and `b`, which are numbered as if they were joined.
-Val shuffle(Val a, Val b, const std::vector<int>& lanes);
+Val pick_lanes(Val a, Val b, const std::vector<int>& lanes);
 Val slice(Val vector, int first, int width);
 /// An i64 whose bit `k` is lane `k` of a vector of bools.
 Val lane_bits(Val mask);

@@ -1,0 +1,17 @@
+// Loads compiled kernels, and runs their blocks on oneTBB's threads.
+#pragma once
+
+#include <memory>
+
+#include "backends/cpu/isa.h"
+#include "plugins/sdk/backend.h"
+
+namespace tilebound::cpu {
+
+/// 0 threads is one for each core that the process may use.
+std::unique_ptr<sdk::Device> make_device(int threads);
+
+/// What a device loads.
+std::string make_artifact(const Isa& isa, const std::string& object);
+
+}  // namespace tilebound::cpu
