@@ -31,6 +31,12 @@ Val Block::scalar(ir::Value value) {
   return apply(*op, operands);
 }
 
+void Block::forget(const ir::Region& region) {
+  for (const ir::Op& op : region.ops) {
+    for (const ir::Value result : op.results) scalars_.erase(result.id);
+  }
+}
+
 Val Block::apply(const ir::Op& elementwise, std::span<const Val> operands) const {
   return llvm::apply(elementwise.kind, type_of(elementwise.operands.back()).dtype,
                      type_of(elementwise.result()).dtype, operands, isa.hardware);

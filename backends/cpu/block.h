@@ -51,6 +51,8 @@ class Block {
   /// A scalar that is not defined yet is computed here, from its operands.
   Val scalar(ir::Value value);
   void define(ir::Value value, Val scalar) { scalars_[value.id] = scalar; }
+  /// Forgets the scalars of a region that has ended, whose values do not reach the code after it.
+  void forget(const ir::Region& region);
   Val apply(const ir::Op& elementwise, std::span<const Val> operands) const;
 
   /// Null for a lazy tile.

@@ -17,7 +17,10 @@ class Slots {
  public:
   /// They take their types and demands from `values`, and last to the end of the current op.
   Slots(Block& block, std::vector<ir::Value> values)
-      : block_(block), values_(std::move(values)), scalars_(values_.size()), tiles_(values_.size()) {
+      : block_(block),
+        values_(std::move(values)),
+        scalars_(values_.size()),
+        tiles_(values_.size()) {
     for (size_t k = 0; k < values_.size(); ++k) {
       const ir::Type& type = block.type_of(values_[k]);
       if (type.is_scalar()) {
@@ -40,10 +43,12 @@ class Slots {
       } else if (!holds(k, next[k])) {
         const bool defers = is_still_read(k, sources);
         if (defers) deferred.emplace_back(k, block_.allocate(tiles_[k]->type));
-        fill(block_, defers ? deferred.back().second : *tiles_[k], next[k], block_.demanded(values_[k]));
+        fill(block_, defers ? deferred.back().second : *tiles_[k], next[k],
+             block_.demanded(values_[k]));
       }
     }
-    for (const auto& [k, buffer] : deferred) copy(block_, *tiles_[k], buffer, block_.demanded(values_[k]));
+    for (const auto& [k, buffer] : deferred)
+      copy(block_, *tiles_[k], buffer, block_.demanded(values_[k]));
   }
 
   /// Defines `names` as what the slots hold now.
@@ -106,7 +111,8 @@ class Walker {
       case Dot: return emit_dot(block_, op);
       default: ensure(op.kind <= Load, "an op that no backend takes is in a proved program");
     }
-    if (block_.type_of(op.result()).is_scalar()) return block_.define(op.result(), compute_scalar(op));
+    if (block_.type_of(op.result()).is_scalar())
+      return block_.define(op.result(), compute_scalar(op));
     if (block_.schedule.placements[op.result().id].is_buffered) emit_buffered(block_, op);
   }
 
@@ -120,6 +126,7 @@ class Walker {
     const auto arm = [&](int k) {
       emit(op.regions[k]);
       results.assign(op.regions[k].yields);
+      block_.forget(op.regions[k]);
     };
     code_.branch(block_.scalar(op.operands[0]), [&] { arm(0); }, [&] { arm(1); });
     results.read_as(op.results);
@@ -144,13 +151,15 @@ class Walker {
       const llvm::Variable trips(code_.integer(0));
       code_.when(count > 0, [&] {
         code_.loop_until([&] {
-          block_.define(body.arguments[0], block_.scalar(range.start) + trips.get() * block_.scalar(range.step));
+          block_.define(body.arguments[0],
+                        block_.scalar(range.start) + trips.get() * block_.scalar(range.step));
           const Val leaves = trip();
           trips.set(trips.get() + 1);
           return leaves | equal(trips.get(), count);
         });
       });
     }
+    block_.forget(body);
     carried.read_as(op.results);
   }
 
