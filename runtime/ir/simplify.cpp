@@ -28,16 +28,29 @@ Value operand_if(const Builder& builder, Value value, OpKind kind) {
   return source != nullptr && source->kind == kind ? source->operands[0] : Value{};
 }
 
-/// Computes once what every lane would compute alike.
+/// Computes before a broadcast what would be computed alike in each lane after it.
 Value fold_uniform(Builder& builder, const Op& op, const Type& type) {
-  if (type.is_scalar()) return {};
-  std::vector<Value> scalars;
+  std::vector<Value> sources;
+  Shape narrow;
   for (const Value operand : op.operands) {
     const Value source = operand_if(builder, operand, Broadcast);
-    if (!source || !builder.program().type_of(source).is_scalar()) return {};
-    scalars.push_back(source);
+    if (!source) return {};
+    const Shape& shape = builder.program().type_of(source).shape;
+    if (narrow.empty()) narrow = shape;
+    if (!shape.empty() && shape != narrow) return {};
+    sources.push_back(source);
   }
-  return builder.broadcast(builder.pure(op.kind, scalars, {type.dtype}), type.shape);
+  for (Value& source : sources) source = builder.broadcast(source, narrow);
+  return builder.broadcast(builder.pure(op.kind, sources, {type.dtype, narrow}), type.shape);
+}
+
+/// Whether the slice `op` of a broadcast of `source` cuts only axes that the broadcast made.
+bool cuts_only_copies(const Shape& source, const Op& op, const Shape& shape) {
+  for (size_t axis = 0; axis < source.size(); ++axis) {
+    const bool is_whole = source[axis] == shape[axis] && op.as<Window>().steps[axis] == 1;
+    if (source[axis] != 1 && !is_whole) return false;
+  }
+  return true;
 }
 
 /// Whether `to` holds every value of `from`.
@@ -116,12 +129,16 @@ Value simplify_movement(Builder& builder, const Op& op, const Type& type) {
   const Value tile = op.operands[0];
   const bool keeps_order =
       op.kind == Broadcast || op.kind == Reshape ||
+      (op.kind == Slice &&
+       std::ranges::all_of(op.as<Window>().steps, [](int64_t step) { return step == 1; })) ||
       (op.kind == Permute && std::ranges::is_sorted(op.as<Permutation>().order));
   if (keeps_order && builder.program().type_of(tile) == type) return tile;
   const Value source = operand_if(builder, tile, Broadcast);
-  const bool is_uniform = source && builder.program().type_of(source).is_scalar();
-  if (is_uniform || (source && op.kind == Broadcast)) return builder.broadcast(source, type.shape);
-  return {};
+  if (!source) return {};
+  const Shape& narrow = builder.program().type_of(source).shape;
+  const bool spreads_source = narrow.empty() || op.kind == Broadcast ||
+                              (op.kind == Slice && cuts_only_copies(narrow, op, type.shape));
+  return spreads_source ? builder.broadcast(source, type.shape) : Value{};
 }
 
 }  // namespace

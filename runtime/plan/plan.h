@@ -18,8 +18,6 @@ struct Checked {
   std::shared_ptr<const LaunchChecks> launch_checks;
   /// A bool of the top level, true where the sizes make every tile whole; none if no size would.
   ir::Value every_tile_whole;
-  /// What the stated facts decided, which each variant's report starts from.
-  Report report;
 };
 
 /// Resolves edges, rules out races and places barriers. Throws where no launch could be safe.
@@ -42,7 +40,7 @@ struct Observed {
   /// In every tensor, every element's offset fits an i32.
   bool reach_fits_32_bits = false;
   bool every_tile_whole = false;
-  /// For a reference device: keeps every check, proven or not, and 64-bit offsets.
+  /// For a reference device: masks every side, proven or not.
   bool distrust_proofs = false;
 
   bool operator==(const Observed&) const = default;

@@ -8,10 +8,18 @@ namespace tilebound::plan {
 struct AxisReport {
   ir::Check low = ir::Check::Proven;
   ir::Check high = ir::Check::Proven;
-  std::string fix;       ///< Source text that would prove what is left, where one is known.
+  /// Source text that would prove the side, where one is known.
+  std::string low_fix;
+  std::string high_fix;
   std::string position;  ///< Of the first lane, as the author would write it.
   int64_t extent = 1;    ///< The lanes along it; 0 for an index tile.
   int64_t step = 0;
+  /// Where the first lane lies at `origin + pitch * n` on trip `n` of one loop.
+  struct Tiling {
+    int64_t origin = 0;
+    int64_t pitch = 0;
+  };
+  std::optional<Tiling> tiling;
 };
 
 struct AccessReport {
@@ -20,6 +28,7 @@ struct AccessReport {
   Location location;
   ir::Shape shape;
   std::vector<AxisReport> axes;
+  bool is_reshaped = false;  ///< The axes are those of a reshaped view, not the tensor's.
   int index_bits = 64;
   int vector = 1;
   int vector_axis = ir::kNoAxis;  ///< An axis of the tensor.

@@ -74,7 +74,7 @@ Formula Symbolic::truth(ir::Value value, const Lane& lane) {
   Formula formula =
       op != nullptr && depth_ < kDeepest ? translate_truth(*op, value, own) : Formula{};
   --depth_;
-  if (!formula) formula = opaque(value, own) >= 1;
+  if (!formula.exists()) formula = opaque(value, own) >= 1;
   return truths_.emplace(std::move(key), formula).first->second;
 }
 

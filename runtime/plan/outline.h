@@ -1,0 +1,13 @@
+#pragma once
+
+#include "runtime/plan/plan.h"
+
+namespace tilebound::plan {
+
+/// Splits `program` into the host's part and the device's, and numbers its fault sites.
+///
+/// The host computes the grids' ranges, the tensors' sizes and what is costly, such as a division.
+/// A block computes the rest again for itself, which keeps a launch's arguments few.
+void outline(ir::Program program, Plan& plan);
+
+}  // namespace tilebound::plan
