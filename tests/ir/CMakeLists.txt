@@ -1,0 +1,1 @@
+tilebound_test(ir tilebound_ir)
