@@ -17,13 +17,13 @@ constexpr int kDeepest = 300;
 
 bool moves_lanes(ir::OpKind kind) { return kind >= Broadcast && kind <= Slice; }
 
+}  // namespace
+
 bool is_only_read(const ir::Program& program, int tensor) {
   return std::ranges::all_of(program.tensors, [&](const ir::Tensor& other) {
     return other.storage != program.tensors[tensor].storage || other.kind == ir::Tensor::Kind::In;
   });
 }
-
-}  // namespace
 
 Interval interval_of(ir::DType dtype) { return {ir::lowest_of(dtype), ir::highest_of(dtype)}; }
 
@@ -45,6 +45,12 @@ Term Symbolic::new_variable(Variable variable, Interval range) {
   const Term term = context_.variable(std::move(name), range);
   variables_.emplace(term, std::move(variable));
   return term;
+}
+
+Term Symbolic::copy_of(Term variable) {
+  const Term copy = context_.variable(name_of(variable), variable.interval());
+  variables_.emplace(copy, describe(variable));
+  return copy;
 }
 
 Symbolic::Key Symbolic::key_of(ir::Value value, const Lane& lane) const {

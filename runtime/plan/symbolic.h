@@ -53,6 +53,10 @@ class Symbolic {
 
   /// New variables that range over the lanes of `shape`.
   Lane new_lane(const ir::Shape& shape);
+  /// The lane of its operand that a broadcast, reshape, permutation or slice puts in `lane`.
+  Lane source_lane(const ir::Op& op, const Lane& lane);
+  /// A new variable with the same name, range and description, for another trip of a loop.
+  prover::Term copy_of(prover::Term variable);
 
   /// A bool counts as 0 or 1. A scalar ignores `lane`.
   prover::Term integer(ir::Value value, const Lane& lane = {});
@@ -100,7 +104,6 @@ class Symbolic {
   prover::Term loaded(const ir::Op& op, const Lane& lane);
   prover::Term opaque(ir::Value value, const Lane& lane);
   prover::Term new_variable(Variable variable, prover::Interval range);
-  Lane source_lane(const ir::Op& op, const Lane& lane);
   prover::Interval range_of(ir::Value value) const;
 
   Structure structure_;
@@ -115,6 +118,9 @@ class Symbolic {
   std::unordered_map<prover::Term, Variable> variables_;
   int depth_ = 0;
 };
+
+/// Whether nothing writes the tensor, under its own name or another.
+bool is_only_read(const ir::Program& program, int tensor);
 
 /// The values of `bool` or an integer dtype.
 prover::Interval interval_of(ir::DType dtype);

@@ -9,11 +9,11 @@
 
 namespace tilebound::plan {
 
+struct Deferred;
+
 class LaunchChecks {
  public:
-  struct Contents;
-
-  explicit LaunchChecks(std::unique_ptr<Contents> contents);
+  LaunchChecks(const ir::Program& program, Deferred deferred);
   LaunchChecks(const LaunchChecks&) = delete;
   LaunchChecks& operator=(const LaunchChecks&) = delete;
   ~LaunchChecks();
@@ -26,9 +26,9 @@ class LaunchChecks {
   /// solve an obligation for sizes that it does not remember.
   ///
   /// The `witness` of a race is such as
-  ///     {"tensor": "y", "element": [64], "sizes": {"N": 1000},
-  ///      "accesses": [{"kind": "store", "line": 7, "block": {"i": 0}, "lane": [64]},
-  ///                   {"kind": "store", "line": 7, "block": {"i": 64}, "lane": [0]}]}
+  ///     {"tensor": "y", "shape": [1000], "element": [64], "sizes": {"N": 1000}, "parties": [
+  ///       {"kind": "store", "line": 7, "block": {"i": 0}, "lane": [64],
+  ///        "origin": [0], "extent": [128]}, ...]}
   void run(std::span<const ir::Bits> launch_inputs) const;
 
   /// Each stated fact as it was written, then each obligation in words.
@@ -39,7 +39,8 @@ class LaunchChecks {
   const std::optional<std::vector<std::string>>& injectivity_proof(int tensor) const;
 
  private:
-  std::unique_ptr<Contents> contents_;
+  class Checker;
+  std::unique_ptr<const Checker> checker_;
 };
 
 }  // namespace tilebound::plan

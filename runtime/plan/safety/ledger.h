@@ -1,0 +1,46 @@
+// Collects what could not be proved when the kernel was compiled.
+#pragma once
+
+#include <unordered_set>
+
+#include "runtime/plan/safety/obligation.h"
+#include "runtime/plan/symbolic.h"
+
+namespace tilebound::plan {
+
+class Ledger {
+ public:
+  Ledger(Symbolic& symbolic, Deferred& deferred);
+
+  /// Whether the host knows the variable's value.
+  bool is_size(prover::Term variable) const;
+  /// Whether it is neither a size nor a number of a trip or a lane.
+  bool is_data(prover::Term variable) const;
+  bool mentions_data(prover::Formula formula) const;
+
+  /// Adds a fact for the host to check.
+  void state(Obligation fact);
+  /// Leaves an unproved obligation to the launch, or decides it now if no size bears on it.
+  void defer(Obligation obligation);
+  /// Throws the obligation's error, unless a search for a witness proves it after all.
+  void refuse(Obligation obligation);
+
+  /// Counts a query against the limit on one kernel's proofs.
+  void count_query(Location location);
+
+ private:
+  void keep_local_facts(Obligation& obligation);
+  void list_size(prover::Term variable);
+  prover::Formula find_shortcut(const Obligation& obligation) const;
+
+  Symbolic& symbolic_;
+  Deferred& deferred_;
+  std::vector<bool> is_on_host_;  ///< By value number.
+  std::unordered_set<prover::Formula> launch_facts_;
+  int query_count_ = 0;
+};
+
+/// The coordinates of the loops around `op`, the outermost first.
+std::vector<Named> coordinates_around(Symbolic& symbolic, const ir::Op& op);
+
+}  // namespace tilebound::plan

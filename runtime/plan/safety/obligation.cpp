@@ -1,0 +1,159 @@
+#include "runtime/plan/safety/obligation.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+namespace tilebound::plan {
+namespace {
+
+using Json = nlohmann::ordered_json;
+using prover::Assignment;
+using prover::Term;
+
+constexpr int64_t kLaunchFuel = 3'000'000;
+
+class Explanation {
+ public:
+  explicit Explanation(const Assignment& witness) : witness_(witness) {}
+
+  std::string text(Term term) const {
+    const auto value = evaluate(term, witness_);
+    return value ? prover::to_string(*value) : "?";
+  }
+
+  std::string text(const std::vector<Term>& terms) const {
+    std::vector<std::string> parts;
+    for (const Term term : terms) parts.push_back(text(term));
+    return fmt::format("[{}]", fmt::join(parts, ", "));
+  }
+
+  std::string text(const std::vector<Named>& values, std::string_view equals) const {
+    std::vector<std::string> parts;
+    for (const auto& [name, value] : values) {
+      parts.push_back(fmt::format("{}{}{}", name, equals, text(value)));
+    }
+    return fmt::format("{}", fmt::join(parts, ", "));
+  }
+
+  std::string text(const Collision& collision) const {
+    const auto& [first, second] = collision.parties;
+    const auto element_of = [&](const Collision::Party& party) {
+      return collision.offset
+                 ? fmt::format("`{}` at offset {}", party.tensor, text(collision.offset))
+                 : party.tensor + text(collision.element);
+    };
+    const auto block = [&](const Collision::Party& party) { return text(party.block, "="); };
+    if (collision.between == Collision::Between::Lanes) {
+      return fmt::format("in block {}, lanes {} and {} both write {}", block(first),
+                         text(first.lane), text(second.lane), element_of(first));
+    }
+    if (first.location == second.location && first.kind == second.kind) {
+      return fmt::format("block {} and block {} both write {}", block(first), block(second),
+                         element_of(first));
+    }
+    const auto deed = [&](const Collision::Party& party) {
+      const char* verb = party.kind == ir::OpKind::Load    ? "reads"
+                         : party.kind == ir::OpKind::Store ? "writes"
+                                                           : "updates";
+      return fmt::format("block {} {} {} at line {}", block(party), verb, element_of(party),
+                         party.location.line);
+    };
+    const bool is_ordered = collision.between == Collision::Between::Statements;
+    return deed(first) + (is_ordered ? ", and then " : ", and ") + deed(second);
+  }
+
+  Json json(const Collision& collision, const std::vector<Named>& sizes) const {
+    Json result = {{"tensor", collision.parties[0].tensor}, {"shape", json(collision.shape)}};
+    if (!collision.offset) result["element"] = json(collision.element);
+    result["sizes"] = json(sizes);
+    for (const Collision::Party& party : collision.parties) {
+      Json entry = {{"kind", ir::name_of(party.kind)},
+                    {"line", party.location.line},
+                    {"block", json(party.block)}};
+      if (collision.between == Collision::Between::Lanes) entry["lane"] = json(party.lane);
+      if (!party.origin.empty()) {
+        entry["origin"] = json(party.origin);
+        entry["extent"] = party.extent;
+      }
+      result["parties"].push_back(std::move(entry));
+    }
+    return result;
+  }
+
+ private:
+  int64_t number(Term term) const {
+    const prover::Interval words{INT64_MIN, INT64_MAX};
+    return static_cast<int64_t>(words.nearest_to(evaluate(term, witness_).value_or(0)));
+  }
+
+  Json json(const std::vector<Term>& terms) const {
+    Json array = Json::array();
+    for (const Term term : terms) array.push_back(number(term));
+    return array;
+  }
+
+  Json json(const std::vector<Named>& values) const {
+    Json object = Json::object();
+    for (const auto& [name, value] : values) object[name] = number(value);
+    return object;
+  }
+
+  const Assignment& witness_;
+};
+
+}  // namespace
+
+Error refusal(const Obligation& obligation, const Assignment& sizes, const Assignment* witness) {
+  const bool is_certain = witness != nullptr && !obligation.involves_data;
+  Error error(obligation.code, "{}{}", is_certain ? "" : "cannot rule out that ",
+              obligation.complaint);
+  error.location = obligation.location;
+  error.fix = obligation.fix;
+  if (witness == nullptr && sizes.values.empty()) return error;
+
+  const Explanation explain(witness != nullptr ? *witness : sizes);
+  std::vector<Named> shown;
+  for (const Term size : obligation.sizes) {
+    const bool is_a_value = std::ranges::count(obligation.values, size, &Named::value) != 0;
+    if (!is_a_value || witness == nullptr) shown.push_back({name_of(size), size});
+  }
+  std::string note = "the solver reached its limit";
+  if (witness != nullptr && obligation.collision) {
+    note = explain.text(*obligation.collision);
+    error.witness = explain.json(*obligation.collision, shown).dump();
+  } else if (witness != nullptr) {
+    note = explain.text(obligation.values, " = ");
+  }
+  if (witness != nullptr && obligation.involves_data) note = "with some data, " + note;
+  if (!shown.empty()) {
+    note += note.empty() ? explain.text(shown, " = ") : "  (" + explain.text(shown, "=") + ")";
+  }
+  if (!note.empty()) error.notes.push_back(std::move(note));
+  return error;
+}
+
+void enforce(const Obligation& obligation, const Assignment& sizes) {
+  prover::Context context;
+  std::vector<std::pair<Term, Term>> copies;
+  prover::Substitution with_numbers(context, [&](Term variable) {
+    for (const auto& [size, value] : sizes.values) {
+      if (size == variable) return context.constant(value);
+    }
+    return copies.emplace_back(variable, context.variable({}, variable.interval())).second;
+  });
+  std::vector<prover::Formula> facts;
+  for (const prover::Formula fact : obligation.facts) facts.push_back(with_numbers(fact));
+  const prover::Outcome outcome =
+      prove(facts, with_numbers(obligation.goal), {.find_witness = true, .fuel = kLaunchFuel});
+  if (outcome.is_proved()) return;
+  if (outcome.verdict == prover::Verdict::Unknown) throw refusal(obligation, sizes, nullptr);
+  Assignment witness = sizes;
+  for (const auto& [variable, copy] : copies) {
+    witness.values.emplace_back(variable, outcome.witness.value_of(copy));
+  }
+  throw refusal(obligation, sizes, &witness);
+}
+
+}  // namespace tilebound::plan

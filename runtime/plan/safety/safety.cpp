@@ -1,0 +1,113 @@
+#include "runtime/plan/safety/safety.h"
+
+#include <algorithm>
+
+#include "runtime/plan/safety/index_checks.h"
+#include "runtime/plan/safety/races.h"
+
+namespace tilebound::plan {
+namespace {
+
+using prover::Formula;
+using prover::Term;
+using Source = ir::Message::Source;
+
+Obligation obligation_of(Symbolic& symbolic, const ir::Op& require) {
+  const auto& message = require.as<ir::Message>();
+  Obligation obligation{.goal = symbolic.truth(require.operands[0]),
+                        .description = message.text,
+                        .complaint = fmt::format("`{}` does not hold", message.text),
+                        .fix = message.fix,
+                        .location = require.location};
+  if (message.source == Source::Derived) {
+    obligation.complaint = message.text;
+    obligation.description = to_string(obligation.goal);
+  } else if (message.source == Source::Pinned) {
+    // The program was chosen by this value as the host computed it, so it can only have wrapped.
+    obligation.complaint = fmt::format("`{}` does not fit i64", message.text);
+    obligation.description.clear();
+  }
+  for (size_t k = 0; k < message.labels.size(); ++k) {
+    const ir::Value value = require.operands[k + 1];
+    if (ir::is_float(symbolic.program().type_of(value).dtype)) continue;
+    obligation.values.push_back({message.labels[k], symbolic.integer(value)});
+  }
+  return obligation;
+}
+
+void check_require_in_block(Symbolic& symbolic, Ledger& ledger, const ir::Op& require) {
+  Obligation obligation = obligation_of(symbolic, require);
+  obligation.facts = symbolic.facts_at(require).formulas;
+  ledger.count_query(require.location);
+  if (prove(obligation.facts, obligation.goal).is_proved()) return;
+  if (ledger.mentions_data(obligation.goal) ||
+      prove(obligation.facts, !obligation.goal).is_proved()) {
+    obligation.code = ErrorCode::Type;
+    return ledger.refuse(std::move(obligation));
+  }
+  ledger.defer(std::move(obligation));
+}
+
+void check_requires(Symbolic& symbolic, Ledger& ledger) {
+  ir::for_each_op(symbolic.program().body, [&](const ir::Op& op) {
+    if (op.kind != ir::OpKind::Require) return;
+    if (symbolic.structure().scope_of(op).owner == nullptr) {
+      ledger.state(obligation_of(symbolic, op));
+    } else {
+      check_require_in_block(symbolic, ledger, op);
+    }
+  });
+}
+
+/// No two positions share an element if, in some order, each stride exceeds the reach of those
+/// before it. The order is found greedily.
+std::optional<std::vector<std::string>> prove_injective(Symbolic& symbolic,
+                                                        const ir::Tensor& tensor) {
+  Facts facts = symbolic.launch_facts();
+  std::vector<std::pair<Term, Term>> axes;
+  for (int k = 0; k < tensor.rank(); ++k) {
+    const Term stride = symbolic.integer(tensor.strides[k]);
+    const auto is_about_stride = [&](Formula fact) { return mentions(fact, stride); };
+    if (std::ranges::none_of(facts.formulas, is_about_stride)) return std::nullopt;
+    axes.emplace_back(symbolic.integer(tensor.lengths[k]), stride);
+  }
+  for (const auto& [length, stride] : axes) facts.add(length >= 1);
+  std::vector<std::string> used;
+  Term reach = symbolic.context().constant(0);
+  while (!axes.empty()) {
+    prover::Outcome outcome;
+    const auto next = std::ranges::find_if(axes, [&](const auto& axis) {
+      outcome =
+          prove(facts.formulas, axis.first <= 1 || axis.second > reach, {.fewest_facts = true});
+      return outcome.is_proved();
+    });
+    if (next == axes.end()) return std::nullopt;
+    for (const size_t place : outcome.facts_used) {
+      const std::string_view text = facts.texts[place];
+      if (!text.empty() && std::ranges::count(used, text) == 0) used.emplace_back(text);
+    }
+    reach = reach + (next->first - 1) * next->second;
+    axes.erase(next);
+  }
+  return used;
+}
+
+}  // namespace
+
+std::shared_ptr<const LaunchChecks> prove_safety(const ir::Program& program) {
+  Deferred deferred{.context = std::make_unique<prover::Context>()};
+  Symbolic symbolic(program, *deferred.context);
+  Ledger ledger(symbolic, deferred);
+  check_requires(symbolic, ledger);
+  check_indices(symbolic, ledger);
+  check_races(symbolic, ledger);
+  for (const ir::Tensor& tensor : program.tensors) {
+    const bool is_written_argument =
+        tensor.kind == ir::Tensor::Kind::Out || tensor.kind == ir::Tensor::Kind::InOut;
+    deferred.injectivity_proofs.push_back(is_written_argument ? prove_injective(symbolic, tensor)
+                                                              : std::nullopt);
+  }
+  return std::make_shared<const LaunchChecks>(program, std::move(deferred));
+}
+
+}  // namespace tilebound::plan
