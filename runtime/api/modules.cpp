@@ -1,0 +1,69 @@
+#include "runtime/api/boundary.h"
+
+using namespace tilebound;
+using namespace tilebound::api;
+
+struct tb_module {
+  launch::Module module;
+};
+
+namespace {
+
+const tb_kernel* handle_of(const launch::Kernel& kernel) {
+  return reinterpret_cast<const tb_kernel*>(&kernel);
+}
+
+}  // namespace
+
+tb_error* tb_module_compile(const tb_runtime* runtime, const char* name, const char* source,
+                            size_t length, tb_module** out) {
+  return tb_module_compile_with_options(runtime, name, source, length, nullptr, out);
+}
+
+tb_error* tb_module_compile_with_options(const tb_runtime* runtime, const char* name,
+                                         const char* source, size_t length,
+                                         const tb_module_options* options, tb_module** out) {
+  return guard([&] {
+    tb_module*& result = need(out, "out");
+    need(source, length, "source");
+    result = new tb_module{{need(runtime, "runtime").host,
+                            std::string(need_text(name, "name")),
+                            {source, length},
+                            std::max(read_options(options).first_line, 1U)}};
+  });
+}
+
+void tb_module_destroy(tb_module* module) { delete module; }
+
+size_t tb_module_kernel_count(const tb_module* module) {
+  return module != nullptr ? module->module.kernels().size() : 0;
+}
+
+const tb_kernel* tb_module_kernel_at(const tb_module* module, size_t index) {
+  if (index >= tb_module_kernel_count(module)) return nullptr;
+  return handle_of(module->module.kernels()[index]);
+}
+
+tb_error* tb_module_find_kernel(const tb_module* module, const char* name, const tb_kernel** out) {
+  return guard([&] {
+    need(out, "out") =
+        handle_of(need(module, "module").module.find_kernel(need_text(name, "name")));
+  });
+}
+
+const char* tb_kernel_name(const tb_kernel* kernel) {
+  return kernel != nullptr ? unwrap(kernel)->declared.name.c_str() : "";
+}
+
+const char* tb_kernel_doc(const tb_kernel* kernel) {
+  return kernel != nullptr ? unwrap(kernel)->declared.docstring.c_str() : "";
+}
+
+size_t tb_kernel_param_count(const tb_kernel* kernel) {
+  return kernel != nullptr ? unwrap(kernel)->parameters.size() : 0;
+}
+
+const tb_param_info* tb_kernel_param_at(const tb_kernel* kernel, size_t index) {
+  if (index >= tb_kernel_param_count(kernel)) return nullptr;
+  return &unwrap(kernel)->parameters[index].info;
+}

@@ -1,0 +1,1 @@
+tilebound_library(compile language plan host)

@@ -1,0 +1,30 @@
+#include "runtime/compile/facts.h"
+
+#include <bit>
+
+namespace tilebound::compile {
+
+bool Facts::includes(const Facts& other) const {
+  for (size_t k = 0; k < size_; ++k) {
+    if ((other.words_[k] & ~words_[k]) != 0) return false;
+  }
+  return true;
+}
+
+int Facts::count() const {
+  int total = 0;
+  for (size_t k = 0; k < size_; ++k) total += std::popcount(words_[k]);
+  return total;
+}
+
+plan::Observed Facts::to_observed() const {
+  plan::Observed observed = {.reach_fits_32_bits = (words_[0] & kReachFits) != 0,
+                             .every_tile_whole = (words_[0] & kTilesWhole) != 0};
+  for (const uint16_t word : std::span(words_).subspan(1, size_ - 1)) {
+    observed.tensors.push_back({word == 0 ? ir::kNoAxis : std::countr_zero(word),
+                                (word & kAlignedRows) != 0, (word & kWholeVectors) != 0});
+  }
+  return observed;
+}
+
+}  // namespace tilebound::compile

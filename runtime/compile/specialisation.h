@@ -1,0 +1,121 @@
+// A kernel with its dtypes, constants and in-place pattern fixed.
+#pragma once
+
+#include <exception>
+
+#include "runtime/compile/variant.h"
+#include "runtime/language/module.h"
+
+namespace tilebound::compile {
+
+struct TensorKey {
+  ir::DType dtype;
+  uint8_t storage;  ///< As in `ir::Tensor`.
+
+  bool operator==(const TensorKey&) const = default;
+};
+
+/// A `language::Constant` that needs no allocation. A string can only be the parameter's default.
+struct ConstantKey {
+  enum class Kind : uint8_t { Integer, Real, Bool, DType, DefaultString };
+
+  Kind kind;
+  uint64_t bits;
+
+  bool operator==(const ConstantKey&) const = default;
+};
+
+ConstantKey key_of(const language::Constant& constant);
+language::Constant constant_of(const ConstantKey& key, const language::Parameter& parameter);
+
+/// What decides a launch's specialisation.
+struct Request {
+  std::span<const TensorKey> tensors;
+  std::span<const ConstantKey> constants;
+  bool is_for_reference = false;
+  /// The launch inputs, which decide each `const(e)`. With none, sizes get stand-ins.
+  std::optional<std::span<const ir::Bits>> inputs;
+};
+
+class Specialisation {
+ public:
+  /// Throws if the kernel cannot be lowered.
+  Specialisation(const language::Module& module, const language::Kernel& kernel,
+                 const Request& request, SharedSource source);
+
+  bool serves(const Request& request) const;
+
+  /// Throws why no launch could be safe, if that is so. Nothing below may be used until it passes.
+  void raise_refusal() const {
+    if (refusal_) [[unlikely]]
+      std::rethrow_exception(refusal_);
+  }
+  const plan::Checked& checked() const { return checked_; }
+  std::span<const ir::Tensor> scratch() const {
+    return std::span(checked_.program.tensors).subspan(tensors_.size());
+  }
+  /// Each `const(e)` that it is for, as it was written.
+  const std::vector<std::string>& pins() const { return pin_texts_; }
+
+  /// From the launch inputs to whether every tile is whole, where any size would make it so, and
+  /// then each scratch tensor's lengths and strides.
+  const ir::ScalarProgram& sizes() const { return sizes_; }
+  /// The axes of a tensor parameter, as bits, whose stride serves only to step along that axis.
+  /// Where such an axis has no second position, no value of the stride changes anything.
+  unsigned private_strides(size_t tensor) const { return private_strides_[tensor]; }
+
+  /// The variant for `facts`, or once there are `kMaxVariants`, for some of them.
+  const Variant& variant_for(const Facts& facts) const {
+    const Variant* variant = find_variant(facts);
+    return variant != nullptr ? *variant : add_or_share_variant(facts);
+  }
+
+ private:
+  void keep_pins(const ir::Program& lowered);
+  void check(ir::Program lowered);
+  const Variant* find_variant(const Facts& facts) const {
+    return variants_.find([&](const Variant& variant) { return variant.facts() == facts; });
+  }
+  const Variant& add_or_share_variant(const Facts& facts) const;
+
+  std::vector<TensorKey> tensors_;
+  std::vector<ConstantKey> constants_;
+  bool is_for_reference_;
+  ir::ScalarProgram pins_;
+  std::exception_ptr refusal_;
+  ir::ScalarProgram sizes_;
+  std::vector<uint8_t> private_strides_;
+  mutable host::AppendList<Variant> variants_;
+  mutable std::atomic<size_t> variant_count_ = 0;
+  mutable std::mutex variants_mutex_;
+  plan::Checked checked_;
+  std::vector<std::string> pin_texts_;
+  SharedSource source_;
+};
+
+/// All of one kernel's. Finding one that exists neither allocates nor locks.
+class Specialisations {
+ public:
+  Specialisations(const language::Module& module, const language::Kernel& kernel,
+                  SharedSource source)
+      : module_(module), kernel_(kernel), source_(std::move(source)) {}
+
+  const Specialisation& find(const Request& request) const {
+    const Specialisation* found = latest_.load(std::memory_order_acquire);
+    if (found == nullptr || !found->serves(request)) found = &find_or_add(request);
+    found->raise_refusal();
+    return *found;
+  }
+
+ private:
+  const Specialisation& find_or_add(const Request& request) const;
+
+  const language::Module& module_;
+  const language::Kernel& kernel_;
+  SharedSource source_;
+  mutable std::atomic<const Specialisation*> latest_ = nullptr;
+  mutable host::AppendList<Specialisation> all_;
+  mutable std::mutex mutex_;
+};
+
+}  // namespace tilebound::compile

@@ -1,0 +1,252 @@
+#include "runtime/launch/binding.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "runtime/ir/arithmetic.h"
+
+namespace tilebound::launch {
+namespace {
+
+using Kind = language::Parameter::Kind;
+
+constexpr uint32_t kKnownFlags = TB_TENSOR_READ_ONLY | TB_TENSOR_PLACEHOLDER;
+/// Placeholders stand this far apart, which is more than any tensor reaches.
+constexpr uint64_t kPlaceholderSpacing = uint64_t{1} << 56;
+
+/// Says "`name` ...". Out of line, to keep the checks that lead here small.
+template <typename... Args>
+[[noreturn, gnu::cold, gnu::noinline]] void refuse(ErrorCode code, const Parameter& parameter,
+                                                   fmt::format_string<Args...> format,
+                                                   Args... args) {
+  throw Error(code, "`{}` {}", parameter.declared.name, fmt::format(format, std::move(args)...))
+      .at(parameter.declared.location);
+}
+
+std::string describe(const tb_arg& argument) {
+  switch (argument.kind) {
+    case TB_ARG_TENSOR: return "a tensor";
+    case TB_ARG_INT: return std::to_string(argument.as.integer);
+    case TB_ARG_UINT: return std::to_string(argument.as.unsigned_integer);
+    case TB_ARG_FLOAT: return "the float " + language::to_string(argument.as.real);
+    case TB_ARG_BOOL: return argument.as.boolean ? "True" : "False";
+    case TB_ARG_DTYPE: return "a dtype";
+    default: return fmt::format("an argument of the unknown kind {}", argument.kind);
+  }
+}
+
+[[noreturn, gnu::cold]] void refuse_kind(const Parameter& parameter, const tb_arg& argument,
+                                         const char* wanted) {
+  if (argument.kind == TB_ARG_DEFAULT) refuse(ErrorCode::Type, parameter, "has no argument");
+  refuse(ErrorCode::Type, parameter, "takes {}, but was given {}", wanted, describe(argument));
+}
+
+[[noreturn, gnu::cold]] void refuse_range(const Parameter& parameter, const tb_arg& argument,
+                                          ir::DType dtype) {
+  refuse(ErrorCode::Type, parameter, "is {}, which does not fit {}", describe(argument),
+         ir::name_of(dtype));
+}
+
+ir::Bits read_integer(const Parameter& parameter, const tb_arg& argument, ir::DType dtype) {
+  if (argument.kind == TB_ARG_BOOL) return argument.as.boolean ? 1 : 0;
+  if (argument.kind != TB_ARG_INT && argument.kind != TB_ARG_UINT) {
+    refuse_kind(parameter, argument, dtype == ir::DType::Bool ? "a bool" : "an integer");
+  }
+  const ir::Bits bits = argument.as.unsigned_integer;
+  if (argument.kind == TB_ARG_INT && dtype == ir::DType::I64) return bits;
+  const bool is_negative = argument.kind == TB_ARG_INT && argument.as.integer < 0;
+  if (is_negative ? argument.as.integer < ir::lowest_of(dtype) : bits > ir::highest_of(dtype)) {
+    refuse_range(parameter, argument, dtype);
+  }
+  return bits;
+}
+
+ir::Bits read_float(const Parameter& parameter, const tb_arg& argument, ir::DType dtype) {
+  ir::Bits bits = 0;
+  switch (argument.kind) {
+    case TB_ARG_FLOAT:
+      if (dtype == ir::DType::F32 && std::abs(argument.as.real) < 1e38) {
+        return std::bit_cast<uint32_t>(static_cast<float>(argument.as.real));
+      }
+      bits = ir::from_double(dtype, argument.as.real);
+      if (!std::isfinite(argument.as.real)) return bits;
+      break;
+    case TB_ARG_INT: bits = ir::convert(ir::DType::I64, dtype, argument.as.unsigned_integer); break;
+    case TB_ARG_UINT:
+      bits = ir::convert(ir::DType::U64, dtype, argument.as.unsigned_integer);
+      break;
+    case TB_ARG_BOOL: return ir::from_double(dtype, argument.as.boolean ? 1 : 0);
+    default: refuse_kind(parameter, argument, "a number");
+  }
+  if (std::isinf(ir::to_double(dtype, bits))) refuse_range(parameter, argument, dtype);
+  return bits;
+}
+
+ir::Bits read_scalar(const Parameter& parameter, const tb_arg& given) {
+  const tb_arg& argument = given.kind == TB_ARG_DEFAULT ? parameter.info.default_value : given;
+  const ir::DType dtype = parameter.declared.dtype;
+  return parameter.kind == Kind::Scalar && ir::is_float(dtype)
+             ? read_float(parameter, argument, dtype)
+             : read_integer(parameter, argument, dtype);
+}
+
+/// Refuses a descriptor that has one of its rarer members set, unless that is allowed.
+[[gnu::noinline]] void check_extras(const Parameter& parameter, const tb_tensor& tensor,
+                                    Purpose purpose) {
+  if ((tensor.flags & ~kKnownFlags) != 0 || tensor.reserved[0] != 0 || tensor.reserved[1] != 0) {
+    refuse(ErrorCode::Type, parameter, "has a descriptor whose unused bits are not zero");
+  }
+  if ((tensor.flags & TB_TENSOR_READ_ONLY) != 0 && parameter.kind != Kind::In) {
+    refuse(ErrorCode::Type, parameter, "is written, but its tensor is read-only");
+  }
+  if ((tensor.flags & TB_TENSOR_PLACEHOLDER) != 0 && purpose != Purpose::Explain) {
+    refuse(ErrorCode::Type, parameter, "is a placeholder, which has no memory to run on");
+  }
+  if (tensor.dtype >= TB_I4) {
+    refuse(ErrorCode::Limit, parameter, "has the 4-bit dtype {}, which launches do not support",
+           ir::name_of(from_public(tensor.dtype)));
+  }
+  if (tensor.bit_offset != 0) {
+    refuse(ErrorCode::Type, parameter, "starts at bit {} of a byte", tensor.bit_offset);
+  }
+  if (tensor.region != nullptr) {
+    refuse(ErrorCode::Limit, parameter, "holds only a region, which launches do not support");
+  }
+}
+
+[[noreturn, gnu::cold]] void refuse_sizes(const Parameter& parameter, const View& view) {
+  const std::string shape = to_tuple(view.lengths, view.rank);
+  if (std::any_of(view.lengths, view.lengths + view.rank, [](int64_t n) { return n < 0; })) {
+    refuse(ErrorCode::Type, parameter, "has a negative length: its shape is {}", shape);
+  }
+  refuse(ErrorCode::Limit, parameter,
+         "has shape {} and strides {}, but lengths, strides and reach must be below 2^{}", shape,
+         to_tuple(view.strides, view.rank), std::countr_zero<uint64_t>(ir::kSizeLimit));
+}
+
+[[noreturn, gnu::cold]] void refuse_address(const Parameter& parameter, const View& view) {
+  if (view.address == 0) {
+    refuse(ErrorCode::Type, parameter, "has shape {}, but its data pointer is null",
+           to_tuple(view.lengths, view.rank));
+  }
+  if (view.address % view.element_size != 0) {
+    refuse(ErrorCode::Type, parameter, "is misaligned: its address {:#x} is no multiple of {}",
+           view.address, view.element_size);
+  }
+  refuse(ErrorCode::Type, parameter, "at {:#x} reaches outside the address space", view.address);
+}
+
+/// Copies the sizes, so that what is checked is what is launched.
+void copy_sizes(const tb_tensor& tensor, int64_t* lengths, int64_t* strides) {
+  uint64_t dense = 1;
+  for (int axis = tensor.rank - 1; axis >= 0; --axis) {
+    lengths[axis] = tensor.shape[axis];
+    strides[axis] = tensor.strides != nullptr ? tensor.strides[axis] : static_cast<int64_t>(dense);
+    // It wraps only after a size that is past the limit.
+    dense *= std::max<int64_t>(lengths[axis], 1);
+  }
+}
+
+void bind_tensor(const Parameter& parameter, const tb_arg& argument, Purpose purpose,
+                 Binding& binding) {
+  if (argument.kind != TB_ARG_TENSOR) refuse_kind(parameter, argument, "a tensor");
+  if (argument.as.tensor == nullptr) refuse(ErrorCode::Type, parameter, "has a null descriptor");
+  const tb_tensor& tensor = *argument.as.tensor;
+  const ir::DType dtype = read_dtype(parameter, tensor.dtype);
+  const int rank = parameter.rank;
+  if (tensor.rank != rank) {
+    refuse(ErrorCode::Type, parameter, "is {}, but its tensor has rank {}",
+           parameter.declared.annotation(), tensor.rank);
+  }
+  if (rank > 0 && tensor.shape == nullptr) refuse(ErrorCode::Type, parameter, "has a null shape");
+  if ((tensor.flags | tensor.bit_offset | tensor.reserved[0] | tensor.reserved[1]) != 0 ||
+      tensor.region != nullptr || tensor.dtype >= TB_I4) {
+    check_extras(parameter, tensor, purpose);
+  }
+
+  const size_t number = binding.tensors.size();
+  binding.keys.push_back({dtype, static_cast<uint8_t>(number)});
+  Binding::Tensor& bound = *binding.tensors.extend();
+  bound.parameter = &parameter;
+  bound.descriptor = &tensor;
+
+  ir::Bits* inputs = binding.inputs.extend(1 + 2 * rank);
+  auto* lengths = reinterpret_cast<int64_t*>(inputs + 1);
+  copy_sizes(tensor, lengths, lengths + rank);
+  View& view = bound.view;
+  view.address = inputs[0] = bound.is_placeholder() ? (number + 1) * kPlaceholderSpacing
+                                                    : reinterpret_cast<uintptr_t>(tensor.data);
+  view.lengths = lengths;
+  view.strides = lengths + rank;
+  view.rank = rank;
+  view.element_size = ir::bytes_of(dtype);
+  view.is_written = parameter.kind != Kind::In;
+  if (!measure(view)) refuse_sizes(parameter, view);
+
+  const bool is_misaligned = (view.address & (view.element_size - 1)) != 0;
+  if (view.is_empty) {
+    // The prover takes every address to be aligned, and nothing is reached through this one.
+    if (is_misaligned) view.address = inputs[0] = 0;
+  } else if (view.address == 0 || is_misaligned || view.begin > view.address ||
+             view.end <= view.address) {
+    refuse_address(parameter, view);
+  }
+}
+
+}  // namespace
+
+void check_count(const Kernel& kernel, Arguments arguments) {
+  if (arguments.size() <= kernel.parameters.size()) [[likely]]
+    return;
+  throw Error(ErrorCode::Type, "`{}` has {} parameters, but was given {} arguments",
+              kernel.declared.name, kernel.parameters.size(), arguments.size())
+      .at(kernel.declared.location);
+}
+
+ir::DType read_dtype(const Parameter& parameter, tb_dtype dtype) {
+  if (!is_dtype(dtype)) refuse(ErrorCode::Type, parameter, "has the unknown dtype {}", dtype);
+  if ((parameter.accepted_dtypes >> dtype & 1U) == 0) {
+    refuse(ErrorCode::Type, parameter, "is {}, but its tensor has dtype {}",
+           parameter.declared.annotation(), ir::name_of(from_public(dtype)));
+  }
+  return from_public(dtype);
+}
+
+compile::ConstantKey read_constant(const Parameter& parameter, const tb_arg& given) {
+  using enum compile::ConstantKey::Kind;
+  const tb_arg& argument = given.kind == TB_ARG_DEFAULT ? parameter.info.default_value : given;
+  switch (argument.kind) {
+    case TB_ARG_INT: return {Integer, argument.as.unsigned_integer};
+    case TB_ARG_UINT: return {Integer, read_integer(parameter, argument, ir::DType::I64)};
+    case TB_ARG_FLOAT: return {Real, std::bit_cast<uint64_t>(argument.as.real)};
+    case TB_ARG_BOOL: return {Bool, argument.as.boolean ? 1U : 0U};
+    case TB_ARG_DTYPE:
+      if (is_dtype(argument.as.dtype)) {
+        return {DType, static_cast<uint64_t>(from_public(argument.as.dtype))};
+      }
+      refuse(ErrorCode::Type, parameter, "is the unknown dtype {}", argument.as.dtype);
+    case TB_ARG_DEFAULT:
+      if (parameter.info.has_default) return {DefaultString, 0};
+      [[fallthrough]];
+    default: refuse_kind(parameter, argument, "a constant");
+  }
+}
+
+Binding::Binding(const Kernel& kernel, Arguments arguments, Purpose purpose) {
+  static constexpr tb_arg kLeftOut = {TB_ARG_DEFAULT};
+  check_count(kernel, arguments);
+  size_t position = 0;
+  for (const Parameter& parameter : kernel.parameters) {
+    const tb_arg& argument = position < arguments.size() ? arguments[position++] : kLeftOut;
+    if (parameter.kind <= Kind::InOut) {
+      bind_tensor(parameter, argument, purpose, *this);
+    } else if (parameter.kind == Kind::Const) {
+      constants.push_back(read_constant(parameter, argument));
+    } else {
+      inputs.push_back(read_scalar(parameter, argument));
+    }
+  }
+}
+
+}  // namespace tilebound::launch

@@ -1,0 +1,64 @@
+// A launch's arguments, read against the kernel's parameters.
+#pragma once
+
+#include "runtime/launch/module.h"
+#include "runtime/launch/view.h"
+
+namespace tilebound::launch {
+
+/// A vector on the stack, whose room is left uninitialised. Its user knows that it has enough.
+template <typename T, size_t Capacity>
+class StackVector {
+ public:
+  StackVector() {}  // NOLINT(modernize-use-equals-default): that would let it be zeroed
+
+  /// Adds `count` items, and returns the first.
+  T* extend(size_t count = 1) { return items_.data() + std::exchange(size_, size_ + count); }
+  void push_back(const T& item) { items_[size_++] = item; }
+
+  size_t size() const { return size_; }
+  T& operator[](size_t index) { return items_[index]; }
+  const T& operator[](size_t index) const { return items_[index]; }
+  std::span<const T> items() const { return {items_.data(), size_}; }
+
+ private:
+  size_t size_ = 0;
+  std::array<T, Capacity> items_;
+};
+
+/// An explanation touches no memory, so it takes placeholders, and tensors on any one device.
+enum class Purpose : uint8_t { Run, Explain };
+
+struct Binding {
+  /// Checks each argument by itself. Throws `type` or `limit`.
+  Binding(const Kernel& kernel, Arguments arguments, Purpose purpose);
+  Binding(const Binding&) = delete;
+  Binding& operator=(const Binding&) = delete;
+
+  struct Tensor {
+    const Parameter* parameter;
+    const tb_tensor* descriptor;
+    View view;  ///< Its lengths and strides lie in `inputs`.
+
+    const std::string& name() const { return parameter->declared.name; }
+    bool is_placeholder() const { return (descriptor->flags & TB_TENSOR_PLACEHOLDER) != 0; }
+  };
+
+  StackVector<compile::TensorKey, compile::kMaxParameters> keys;
+  StackVector<Tensor, compile::kMaxParameters> tensors;
+  StackVector<compile::ConstantKey, compile::kMaxParameters> constants;
+  StackVector<ir::Bits, compile::kMaxInputs> inputs;
+};
+
+/// Throws if there are more arguments than parameters.
+void check_count(const Kernel& kernel, Arguments arguments);
+/// Throws unless a tensor parameter takes `dtype`.
+ir::DType read_dtype(const Parameter& parameter, tb_dtype dtype);
+/// The value of a `Const` parameter.
+compile::ConstantKey read_constant(const Parameter& parameter, const tb_arg& argument);
+
+inline host::Memory from_public(const tb_memory& memory) {
+  return {memory.kind == 0 ? host::Memory::Host : memory.kind, memory.index};
+}
+
+}  // namespace tilebound::launch

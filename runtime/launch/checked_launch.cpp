@@ -1,0 +1,109 @@
+#include "runtime/launch/checked_launch.h"
+
+#include <limits>
+
+#include "runtime/launch/placement.h"
+#include "runtime/plan/safety/launch_checks.h"
+
+namespace tilebound::launch {
+namespace {
+
+constexpr uint64_t kVectorBytes = 16;
+constexpr int64_t kMaxNarrowReach = std::numeric_limits<int32_t>::max();
+
+/// Notes the layout of `view`. On an axis with no second position a stride means nothing, so where
+/// it is among `private_strides` it is replaced by the value that makes the most facts true.
+void observe_layout(const View& view, unsigned private_strides, size_t tensor,
+                    compile::Facts& facts) {
+  int unit_axis = ir::kNoAxis;
+  int idle_unit_axis = ir::kNoAxis;
+  unsigned idle_axes = 0;
+  for (int axis = 0; axis < view.rank; ++axis) {
+    if (view.lengths[axis] > 1) {
+      if (view.strides[axis] == 1) unit_axis = axis;
+      continue;
+    }
+    const unsigned is_private = private_strides & (1U << axis);
+    idle_axes |= is_private;
+    if (is_private != 0 || view.strides[axis] == 1) idle_unit_axis = axis;
+  }
+  if (unit_axis == ir::kNoAxis) unit_axis = idle_unit_axis;
+  if (unit_axis == ir::kNoAxis) return;
+
+  uint64_t other_strides = 0;
+  for (int axis = 0; axis < view.rank; ++axis) {
+    if ((idle_axes >> axis & 1U) != 0) view.strides[axis] = axis == unit_axis ? 1 : 0;
+    if (axis != unit_axis) other_strides |= static_cast<uint64_t>(view.strides[axis]);
+  }
+  // An element's size is a power of two, so a multiple of it only shifts the bits.
+  const bool is_aligned = (view.address | other_strides * view.element_size) % kVectorBytes == 0;
+  const bool is_whole = view.lengths[unit_axis] * view.element_size % kVectorBytes == 0;
+  facts.set_layout(tensor, unit_axis, is_aligned, is_aligned && is_whole);
+}
+
+/// `sizes` holds its lengths and strides.
+View place_scratch(const ir::Tensor& tensor, int64_t* sizes, uint64_t offset) {
+  View view = {offset, sizes, sizes + tensor.rank(), tensor.rank(), ir::bytes_of(tensor.dtype)};
+  if (!measure(view)) {
+    throw Error(ErrorCode::Limit, "a scratch tensor cannot have shape {}",
+                to_tuple(view.lengths, view.rank))
+        .at(tensor.location);
+  }
+  return view;
+}
+
+}  // namespace
+
+CheckedLaunch::CheckedLaunch(const Kernel& kernel, const host::Device* device, Arguments arguments,
+                             Purpose purpose)
+    : device_(device), binding_(kernel, arguments, purpose) {
+  const host::Memory home = check_memory(binding_, purpose == Purpose::Run ? device : nullptr);
+  if (device == nullptr && purpose == Purpose::Run) device_ = &kernel.host.device_for(home);
+  check_overlap(binding_);
+
+  const std::span<const ir::Bits> inputs = binding_.inputs.items();
+  const compile::Specialisation& specialisation =
+      kernel.specialisations.find({binding_.keys.items(), binding_.constants.items(),
+                                   device_ != nullptr && device_->is_reference, inputs});
+  specialisation.checked().launch_checks->run(inputs);
+
+  variant_ = &specialisation.variant_for(place_and_observe(specialisation));
+  const ir::ScalarProgram& host_values = variant_->arguments();
+  slots_.values = {slot_room_.data(), slots_.end_scratch + host_values.output_count()};
+  host_values.run(inputs, slots_.values.subspan(slots_.end_scratch));
+}
+
+/// Fills in the tensors' slots, and finds the helpful facts that hold.
+compile::Facts CheckedLaunch::place_and_observe(const compile::Specialisation& specialisation) {
+  const std::span<const ir::Tensor> scratch = specialisation.scratch();
+  slots_.first_scratch = binding_.tensors.size();
+  slots_.end_scratch = slots_.first_scratch + scratch.size();
+  compile::Facts facts(slots_.end_scratch);
+  int64_t reach = 0;
+  size_t number = 0;
+  const auto place = [&](const View& view, unsigned private_strides) {
+    slot_room_[number] = view.address;
+    observe_layout(view, private_strides, number++, facts);
+    reach = std::max(reach, view.reach);
+  };
+  for (const Binding::Tensor& tensor : binding_.tensors.items()) {
+    place(tensor.view, specialisation.private_strides(number));
+  }
+
+  if (const ir::ScalarProgram& sizes = specialisation.sizes(); sizes.output_count() > 0) {
+    std::array<ir::Bits, 1 + compile::kMaxScratchTensors * 2 * ir::kMaxRank> values;
+    sizes.run(binding_.inputs.items(), values);
+    auto* next = reinterpret_cast<int64_t*>(values.data());
+    if (specialisation.checked().every_tile_whole && *next++ != 0) facts.set_every_tile_whole();
+    for (const ir::Tensor& tensor : scratch) {
+      const View view = place_scratch(tensor, next, slots_.scratch_bytes);
+      place(view, 0);
+      next += 2 * view.rank;
+      slots_.scratch_bytes = (view.end + kScratchAlignment - 1) & ~(kScratchAlignment - 1);
+    }
+  }
+  if (reach < kMaxNarrowReach) facts.set_reach_fits_32_bits();
+  return facts;
+}
+
+}  // namespace tilebound::launch

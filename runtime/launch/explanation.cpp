@@ -1,0 +1,130 @@
+#include "runtime/launch/explanation.h"
+
+#include <algorithm>
+#include <sstream>
+
+#include "runtime/language/lower.h"
+
+namespace tilebound::launch {
+namespace {
+
+void take_plan(const compile::Variant& variant, Explanation& explanation) {
+  explanation.report = variant.report();
+  explanation.ir_text = variant.ir_text();
+}
+
+void explain_launch(const Kernel& kernel, const host::Device* device, Arguments arguments,
+                    Explanation& explanation) {
+  const CheckedLaunch checked(kernel, device, arguments, Purpose::Explain);
+  take_plan(checked.variant(), explanation);
+  for (const Binding::Tensor& tensor : checked.binding().tensors.items()) {
+    const View& view = tensor.view;
+    const int64_t* strides =
+        tensor.descriptor->strides != nullptr ? tensor.descriptor->strides : view.strides;
+    explanation.tensors.push_back({&tensor.parameter->declared,
+                                   from_public(tensor.descriptor->dtype),
+                                   std::vector(view.lengths, view.lengths + view.rank),
+                                   std::vector(strides, strides + view.rank)});
+  }
+}
+
+ir::DType choose_dtype(const Parameter& parameter, const tb_arg& argument,
+                       std::vector<std::string>& stand_ins) {
+  const language::Parameter& declared = parameter.declared;
+  if (argument.kind == TB_ARG_DTYPE) return read_dtype(parameter, argument.as.dtype);
+  if (argument.kind != TB_ARG_DEFAULT) {
+    throw Error(ErrorCode::Type, "`{}` takes a tensor or a dtype", declared.name)
+        .at(declared.location);
+  }
+  if (declared.dtype_class != language::DTypeClass::Exact) {
+    stand_ins.push_back(fmt::format("{} is {}", declared.name, ir::name_of(declared.dtype)));
+  }
+  return declared.dtype;
+}
+
+compile::ConstantKey choose_constant(const Parameter& parameter, const tb_arg& argument,
+                                     std::vector<std::string>& stand_ins) {
+  if (argument.kind != TB_ARG_DEFAULT || parameter.info.has_default) {
+    return read_constant(parameter, argument);
+  }
+  stand_ins.push_back(fmt::format("{} is {}", parameter.declared.name, language::kStandInSize));
+  return read_constant(parameter, tb_arg_int(language::kStandInSize));
+}
+
+void explain_stated_facts(const Kernel& kernel, bool is_for_reference, Arguments arguments,
+                          Explanation& explanation) {
+  check_count(kernel, arguments);
+  std::vector<compile::TensorKey> tensors;
+  std::vector<compile::ConstantKey> constants;
+  for (size_t k = 0; k < kernel.parameters.size(); ++k) {
+    const Parameter& parameter = kernel.parameters[k];
+    const tb_arg argument = k < arguments.size() ? arguments[k] : tb_arg_default();
+    if (parameter.declared.is_tensor()) {
+      const ir::DType dtype = choose_dtype(parameter, argument, explanation.stand_ins);
+      tensors.push_back({dtype, static_cast<uint8_t>(tensors.size())});
+      explanation.tensors.push_back({&parameter.declared, dtype});
+    } else if (parameter.kind == language::Parameter::Kind::Const) {
+      constants.push_back(choose_constant(parameter, argument, explanation.stand_ins));
+    }
+  }
+
+  const compile::Specialisation specialisation(
+      kernel.module, kernel.declared, {tensors, constants, is_for_reference}, kernel.source);
+  specialisation.raise_refusal();
+  for (const std::string& pin : specialisation.pins()) {
+    explanation.stand_ins.push_back(
+        fmt::format("sizes are {} in const({})", language::kStandInSize, pin));
+  }
+  const compile::Facts none(specialisation.checked().program.tensors.size());
+  take_plan(specialisation.variant_for(none), explanation);
+}
+
+}  // namespace
+
+Explanation explain(const Kernel& kernel, Arguments arguments, std::optional<host::Target> target) {
+  Explanation explanation = {.kernel = &kernel, .target = std::move(target)};
+  const host::Device* device = explanation.target ? explanation.target->device : nullptr;
+  if (std::ranges::count(arguments, TB_ARG_TENSOR, &tb_arg::kind) > 0) {
+    explain_launch(kernel, device, arguments, explanation);
+  } else {
+    explain_stated_facts(kernel, device != nullptr && device->is_reference, arguments, explanation);
+  }
+  if (const auto& chosen = explanation.target) {
+    std::istringstream lines(chosen->backend->compile(explanation.ir_text, chosen->arch).report);
+    for (std::string line; std::getline(lines, line);) explanation.schedule.push_back(line);
+  }
+  return explanation;
+}
+
+std::string Explanation::target_name() const {
+  return fmt::format("{}:{}", target->backend->name(), target->arch);
+}
+
+std::string Explanation::emit(const std::string& stage) const {
+  if (stage == "ir") return ir_text;
+  if (stage != "source" && stage != "asm") {
+    throw Error(ErrorCode::Type, "there is no stage `{}`", stage)
+        .with_fix("ask for `ir`, `source` or `asm`");
+  }
+  if (!target) {
+    throw Error(ErrorCode::Target, "the stage `{}` needs a target", stage)
+        .with_fix("name one, such as `cpu` or `cuda:sm_90a`");
+  }
+  return target->backend->emit(ir_text, target->arch, stage);
+}
+
+std::string to_text(const Explanation& explanation) {
+  std::string text = plan::to_text(explanation.report);
+  const auto add_section = [&](std::string_view title, const std::vector<std::string>& lines) {
+    if (lines.empty()) return;
+    text += fmt::format("{}{}:\n", text.ends_with('\n') ? "" : "\n", title);
+    for (const std::string& line : lines) text += fmt::format("  {}\n", line);
+  };
+  add_section("taken for want of arguments", explanation.stand_ins);
+  if (explanation.target) {
+    add_section("schedule for " + explanation.target_name(), explanation.schedule);
+  }
+  return text;
+}
+
+}  // namespace tilebound::launch

@@ -1,0 +1,56 @@
+// A module and its kernels, ready to be launched.
+#pragma once
+
+#include <tilebound.h>
+
+#include <deque>
+
+#include "runtime/compile/specialisation.h"
+#include "runtime/host/host.h"
+
+namespace tilebound::launch {
+
+using Arguments = std::span<const tb_arg>;
+
+/// A parameter, with what a launch needs to know of it at hand.
+struct Parameter {
+  const language::Parameter& declared;
+  language::Parameter::Kind kind;
+  int rank;
+  uint32_t accepted_dtypes;  ///< Bit `n` is the `tb_dtype` numbered `n`.
+  std::vector<tb_arg> tune_values;
+  tb_param_info info;
+};
+
+class Kernel {
+ public:
+  Kernel(const host::Host& owner, const language::Module& parsed, const language::Kernel& kernel,
+         const compile::SharedSource& file);
+
+  const host::Host& host;
+  const language::Module& module;
+  const language::Kernel& declared;
+  const compile::SharedSource source;
+  const std::vector<Parameter> parameters;
+  const compile::Specialisations specialisations;
+};
+
+class Module {
+ public:
+  Module(const host::Host& host, const std::string& name, std::string_view text,
+         uint32_t first_line = 1);
+
+  const std::deque<Kernel>& kernels() const { return kernels_; }
+  const Kernel& find_kernel(std::string_view name) const;
+
+ private:
+  language::Module parsed_;
+  std::deque<Kernel> kernels_;
+};
+
+inline tb_dtype to_public(ir::DType dtype) { return static_cast<tb_dtype>(dtype) + 1; }
+inline bool is_dtype(tb_dtype dtype) { return dtype >= 1 && dtype <= ir::kDTypeCount; }
+/// `dtype` must be one.
+inline ir::DType from_public(tb_dtype dtype) { return static_cast<ir::DType>(dtype - 1); }
+
+}  // namespace tilebound::launch

@@ -1,0 +1,116 @@
+#include "runtime/launch/reports.h"
+
+#include <nlohmann/json.hpp>
+
+namespace tilebound::launch {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+/// A path need not be UTF-8.
+std::string dump(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+struct ToJson {
+  Json operator()(std::monostate /*nothing*/) const { return nullptr; }
+  Json operator()(ir::DType dtype) const { return ir::name_of(dtype); }
+  Json operator()(const auto& value) const { return value; }
+};
+
+template <typename T>
+Json or_null(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+Json or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json describe_backend(const host::Host& host, const host::Installed& plugin) {
+  Json archs = Json::array();
+  Json devices = Json::array();
+  const host::Backend* backend = nullptr;
+  auto reason = host::reason_unavailable([&] { backend = &host.backend(plugin.name); });
+  if (backend != nullptr) {
+    const auto no_compiler = host::reason_unavailable([&] { archs = backend->archs(); });
+    reason = host::reason_unavailable([&] {
+      for (const host::Device& device : backend->devices()) {
+        devices.push_back(
+            {{"name", device.name}, {"arch", device.arch}, {"description", device.description}});
+      }
+    });
+    if (no_compiler) reason = reason ? *reason + "; " + *no_compiler : *no_compiler;
+  }
+  return {{"name", plugin.name},
+          {"path", plugin.path.string()},
+          {"reason", or_null(reason)},
+          {"archs", archs},
+          {"devices", devices}};
+}
+
+}  // namespace
+
+std::string report_config(const host::Host& host) {
+  const host::Config& config = host.config();
+  for (const auto& named : config.named_backends()) {
+    host::reason_unavailable([&] { host.backend(named.first); });
+  }
+  Json values = Json::array();
+  for (const auto& [key, setting] : config.settings()) {
+    values.push_back(
+        {{"key", key}, {"value", std::visit(ToJson(), setting.value)}, {"source", setting.source}});
+  }
+  return dump({{"file", or_null(config.file_name())}, {"values", values}});
+}
+
+std::string report_devices(const host::Host& host) {
+  Json backends = Json::array();
+  for (const host::Installed& plugin : host.installed()) {
+    backends.push_back(describe_backend(host, plugin));
+  }
+  return dump({{"backends", backends}});
+}
+
+std::string report_cache(const host::Host& host) {
+  const host::Cache::Usage usage = host.cache().disk_usage();
+  return dump({{"dir", host.config().cache_dir()},
+               {"entries", usage.entries},
+               {"bytes", usage.bytes},
+               {"max_bytes", host.config().cache_max_bytes()}});
+}
+
+std::string report_trial(const Prepared& prepared, const std::optional<Timing>& timing) {
+  Json constants = Json::object();
+  for (const auto& [name, value] : prepared.constants)
+    constants[name] = std::visit(ToJson(), value);
+  Json report = {{"device", prepared.device->name},
+                 {"constants", constants},
+                 {"workspace_bytes", prepared.workspace_bytes}};
+  if (timing) {
+    report["median_seconds"] = timing->median_seconds;
+    report["min_seconds"] = timing->min_seconds;
+    report["runs"] = timing->runs;
+  }
+  return dump(report);
+}
+
+std::string report_plan(const Explanation& explanation) {
+  Json plan = Json::parse(plan::to_json(explanation.report));
+  Json& tensors = plan["tensors"] = Json::array();
+  for (const Explanation::Tensor& tensor : explanation.tensors) {
+    static constexpr std::array kKinds = {"In", "Out", "InOut"};
+    tensors.push_back({{"name", tensor.parameter->name},
+                       {"kind", kKinds.at(static_cast<size_t>(tensor.parameter->kind))},
+                       {"dtype", ir::name_of(tensor.dtype)},
+                       {"rank", tensor.parameter->rank},
+                       {"shape", or_null(tensor.shape)},
+                       {"strides", or_null(tensor.strides)}});
+  }
+  plan["stand_ins"] = explanation.stand_ins;
+  if (explanation.target) {
+    plan["target"] = explanation.target_name();
+    plan["schedule"] = explanation.schedule;
+  }
+  return dump(plan);
+}
+
+}  // namespace tilebound::launch
