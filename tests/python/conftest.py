@@ -6,7 +6,6 @@ def test_add(device):
 """
 
 import contextlib
-import os
 
 import numpy as np
 import pytest
@@ -16,21 +15,10 @@ import tilebound as tb
 DEVICES = ["cpu", "debug", "sim:cuda", "cuda:0"]
 
 
-def pytest_addoption(parser):
-    parser.addoption("--device", action="append", help="test this device alone; may be repeated")
-
-
 def pytest_generate_tests(metafunc):
     if "device" in metafunc.fixturenames:
         names = metafunc.config.getoption("--device") or DEVICES
         metafunc.parametrize("device", names, indirect=True)
-
-
-@pytest.fixture(scope="session", autouse=True)
-def private_runtime(tmp_path_factory):
-    """Keeps the user's cache and configuration out of the tests."""
-    os.environ["TILEBOUND_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
-    os.environ.pop("TILEBOUND_CONFIG", None)
 
 
 def allocation_of(array):

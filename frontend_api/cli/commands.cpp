@@ -1,0 +1,183 @@
+#include "frontend_api/cli/commands.h"
+
+#include <unistd.h>
+
+#include "frontend_api/cli/arguments.h"
+#include "frontend_api/cli/failure.h"
+#include "frontend_api/cli/files.h"
+#include "frontend_api/cli/page.h"
+#include "frontend_api/cli/reports.h"
+
+namespace tilebound::cli {
+namespace {
+
+std::string read_source(const Options& options) {
+  // Far past the language's limit, which the runtime states; it only ends an endless input.
+  constexpr size_t kMostToRead = 64 << 20;
+  return InputFile(options.file).read(kMostToRead);
+}
+
+tb::Kernel load_kernel(const tb::Runtime& runtime, const Options& options) {
+  return runtime.compile(options.file, read_source(options)).kernel(options.kernel);
+}
+
+tb::Device choose_device(const tb::Runtime& runtime, const Options& options) {
+  return options.device.empty() ? runtime.best_device() : runtime.device(options.device);
+}
+
+void require_file(const Operand& operand) {
+  if (operand.type && (operand.path.empty() || !operand.is_written)) {
+    const std::string suffix = operand.is_written ? ":" + operand.type->to_string() : "";
+    throw wrong_call(
+        fmt::format("`{}` needs a file to {}", operand.name, operand.is_written ? "write" : "read"),
+        fmt::format("write {0}={0}.npy{1}", operand.name, suffix));
+  }
+  if (operand.type && tb_dtype_bits(operand.type->dtype) < 8) {
+    throw wrong_call(fmt::format("a .npy file cannot hold the 4-bit dtype of `{}`", operand.name));
+  }
+  if (operand.is_written && !operand.type && !std::filesystem::exists(identity_of(operand.path))) {
+    throw Failure(TB_ERROR_IO, fmt::format("{} does not exist", operand.path),
+                  fmt::format("give a new output its type, as in {}={}:f32[64,100]", operand.name,
+                              operand.path));
+  }
+}
+
+/// Every tensor of a run is a file, and no result may replace another.
+void require_files(const std::vector<Operand>& operands) {
+  std::map<std::filesystem::path, const Operand*> writers;
+  for (const Operand& operand : operands) {
+    if (!operand.is_tensor()) continue;
+    require_file(operand);
+    if (!operand.is_written) continue;
+    require_writable(operand.path);
+    const auto [first, is_new] = writers.emplace(identity_of(operand.path), &operand);
+    if (!is_new) {
+      throw wrong_call(fmt::format("`{}` and `{}` would both be written to {}", first->second->name,
+                                   operand.name, operand.path));
+    }
+  }
+}
+
+void draw_progress(size_t done, size_t total) {
+  constexpr size_t kWidth = 30;
+  constexpr const char* kEraseLine = "\r\x1b[K";
+  std::fputs(kEraseLine, stderr);
+  if (done >= total) return;
+  const std::string bar(kWidth * done / total, '#');
+  std::fprintf(stderr, "timing [%-*s] %zu/%zu", static_cast<int>(kWidth), bar.c_str(), done, total);
+}
+
+void deliver(const std::string& text, const std::string& path) {
+  if (path.empty()) return fmt::print("{}{}", text, text.ends_with('\n') ? "" : "\n");
+  Replacement file(path);
+  file.write(text);
+  file.commit();
+}
+
+/// Takes `--html page.html` to mean `--html --output page.html`.
+Options with_page_as_output(Options options) {
+  if (!options.html || !options.output.empty()) return options;
+  for (auto word = options.operands.begin(); word != options.operands.end(); ++word) {
+    if (word->ends_with(".html") && word->find('=') == std::string::npos) {
+      options.output = *word;
+      options.operands.erase(word);
+      break;
+    }
+  }
+  return options;
+}
+
+}  // namespace
+
+int run(const Options& options) {
+  const tb::Runtime runtime(options.config);
+  const tb::Kernel kernel = load_kernel(runtime, options);
+  const std::vector<Operand> operands = parse_operands(kernel, options.operands);
+  require_files(operands);
+  const tb::Device device = choose_device(runtime, options);
+  const Arguments arguments(kernel, operands, device);
+  kernel.on(device).launch(arguments.get());
+  device.synchronize();
+  print_run(options, device.info().name, arguments.save());
+  return 0;
+}
+
+int bench(const Options& options) {
+  const tb::Runtime runtime(options.config);
+  const tb::Kernel kernel = load_kernel(runtime, options);
+  const std::vector<Operand> operands = parse_operands(kernel, options.operands);
+  const tb::Device device = choose_device(runtime, options);
+  const Arguments arguments(kernel, operands, device, Arguments::Contents::Noise);
+  tb::Trials trials{.seconds = options.seconds};
+  if (isatty(STDERR_FILENO)) trials.progress = draw_progress;
+  const std::string timing = kernel.on(device).measure(arguments.get(), nullptr, trials);
+  size_t bytes = 0;
+  for (const auto& [name, type] : arguments.types()) bytes += type.byte_count();
+  print_timing(options, timing, bytes);
+  return 0;
+}
+
+int check(const Options& options) {
+  const tb::Runtime runtime(options.config);
+  const auto kernels = runtime.compile(options.file, read_source(options)).kernels();
+  if (kernels.empty()) {
+    throw Failure(TB_ERROR_TYPE, options.file + " has no kernel", "mark a function `@kernel`");
+  }
+  std::vector<Verdict> verdicts;
+  for (const tb::Kernel& kernel : kernels) {
+    Verdict& verdict = verdicts.emplace_back(Verdict{kernel.name()});
+    try {
+      verdict.plan = kernel.explain().json();
+    } catch (const tb::Error& error) {
+      verdict.refusal = error;
+    }
+  }
+  return print_verdicts(options, verdicts) ? 0 : kRefused;
+}
+
+int explain(const Options& given) {
+  const Options options = with_page_as_output(given);
+  if (!options.output.empty() && identity_of(options.output) == identity_of(options.file)) {
+    throw wrong_call(fmt::format("the output would replace the source, {}", options.file));
+  }
+  const tb::Runtime runtime(options.config);
+  PageSubject subject{options.file, options.kernel, read_source(options)};
+  tb::Kernel kernel = runtime.compile(options.file, subject.source).kernel(options.kernel);
+  if (!options.device.empty()) kernel = kernel.on(runtime.device(options.device));
+  const Arguments arguments(kernel, parse_operands(kernel, options.operands), tb::Device());
+  subject.tensors = arguments.types();
+  tb::Plan plan;
+  try {
+    plan = kernel.explain(arguments.get(), options.target);
+  } catch (const tb::Error& error) {
+    if (options.html) deliver(refusal_page(subject, error.info()), options.output);
+    throw;
+  }
+  if (options.html) {
+    deliver(plan_page(subject, plan.json()), options.output);
+  } else if (!options.stage.empty()) {
+    deliver(plan.emit(options.stage), options.output);
+  } else {
+    deliver(options.json ? plan.json() : plan.text(), options.output);
+  }
+  return 0;
+}
+
+int devices(const Options& options) {
+  print_devices(options, tb::Runtime(options.config).report_devices());
+  return 0;
+}
+
+int config(const Options& options) {
+  print_config(options, tb::Runtime(options.config).report_config());
+  return 0;
+}
+
+int cache(const Options& options) {
+  const tb::Runtime runtime(options.config);
+  if (options.cache_bytes_to_keep) runtime.trim_cache(*options.cache_bytes_to_keep);
+  print_cache(options, runtime.report_cache());
+  return 0;
+}
+
+}  // namespace tilebound::cli

@@ -1,0 +1,36 @@
+// The commands. Each returns its exit status, or throws a Failure or a tb::Error.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace tilebound::cli {
+
+struct Options {
+  std::string config;
+  bool json = false;
+
+  std::string file;
+  std::string kernel;
+  std::vector<std::string> operands;
+  std::string device;
+
+  bool deny_checks = false;
+  std::string target;
+  std::string stage;
+  bool html = false;
+  std::string output;
+  double seconds = 0;
+  std::optional<uint64_t> cache_bytes_to_keep;
+};
+
+int run(const Options& options);
+int bench(const Options& options);
+int check(const Options& options);
+int explain(const Options& options);
+int devices(const Options& options);
+int config(const Options& options);
+int cache(const Options& options);
+
+}  // namespace tilebound::cli

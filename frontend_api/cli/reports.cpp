@@ -1,0 +1,200 @@
+#include "frontend_api/cli/reports.h"
+
+#include "frontend_api/cli/json.h"
+
+namespace tilebound::cli {
+namespace {
+
+void print_json(const Json& value) {
+  fmt::print("{}\n", value.dump(2, ' ', false, Json::error_handler_t::replace));
+}
+
+std::string counted(size_t count, const char* one, const char* many) {
+  return fmt::format("{} {}", count, count == 1 ? one : many);
+}
+
+std::string in_time_units(double seconds) {
+  if (seconds < 1e-3) return fmt::format("{:.2f} us", seconds * 1e6);
+  if (seconds < 1) return fmt::format("{:.2f} ms", seconds * 1e3);
+  return fmt::format("{:.2f} s", seconds);
+}
+
+std::string in_size_units(double bytes) {
+  const char* unit = "bytes";
+  for (const char* larger : {"KiB", "MiB", "GiB", "TiB"}) {
+    if (bytes < 1024) break;
+    bytes /= 1024;
+    unit = larger;
+  }
+  return fmt::format("{:.4g} {}", bytes, unit);
+}
+
+Json to_json(const tb_error_info& error) {
+  const auto or_null = [](const char* text) { return *text ? Json(text) : Json(); };
+  return {{"code", tb_error_code_name(error.code)},
+          {"message", error.message},
+          {"file", or_null(error.file)},
+          {"line", error.line ? Json(error.line) : Json()},
+          {"column", error.line ? Json(error.column) : Json()},
+          {"fix", or_null(error.fix)},
+          {"witness", *error.witness ? Json::parse(error.witness) : Json()},
+          {"text", error.text}};
+}
+
+void print_error_text(std::string_view text) {
+  std::fflush(stdout);
+  fmt::print(stderr, "{}{}", text, text.ends_with('\n') ? "" : "\n");
+}
+
+/// Each side of an access that is checked at run time.
+Json bound_checks_of(const Json& plan) {
+  Json checks = Json::array();
+  for (const Json& access : member(plan, "accesses")) {
+    const Json& axes = member(access, "axes");
+    for (size_t axis = 0; axis < axes.size(); ++axis) {
+      for (const char* side : {"low", "high"}) {
+        if (member(axes[axis], side) == "proven") continue;
+        checks.push_back({{"tensor", member(access, "tensor")},
+                          {"kind", member(access, "kind")},
+                          {"line", member(access, "line")},
+                          {"axis", axis},
+                          {"side", side},
+                          {"fix", member(axes[axis], "fix")}});
+      }
+    }
+  }
+  return checks;
+}
+
+void print_proved(const Options& options, const std::string& kernel, const Json& plan,
+                  const Json& checks) {
+  fmt::print("{}: {}, {}, {}, {}\n", kernel,
+             options.deny_checks && !checks.empty() ? "denied" : "ok",
+             counted(member(plan, "accesses").size(), "access", "accesses"),
+             counted(checks.size(), "bound check", "bound checks"),
+             counted(member(plan, "launch_checks").size(), "launch check", "launch checks"));
+  if (const Json& stand_ins = member(plan, "stand_ins"); !stand_ins.empty()) {
+    fmt::print("  taking: {}\n", list_of(stand_ins));
+  }
+  if (const Json& assumed = member(plan, "assumed"); !assumed.empty()) {
+    fmt::print("  assumed: {}\n", list_of(assumed));
+  }
+  if (!options.deny_checks) return;
+  for (const Json& check : checks) {
+    const std::string fix = text_of(check, "fix");
+    print_error_text(fmt::format(
+        "error[contract]: this {} of `{}` checks the {} side of axis {} at run time\n  --> {}:{}{}",
+        text_of(check, "kind"), text_of(check, "tensor"), text_of(check, "side"),
+        text_of(check, "axis"), options.file, text_of(check, "line"),
+        fix.empty() ? "" : "\n  fix: " + fix));
+  }
+}
+
+}  // namespace
+
+bool print_verdicts(const Options& options, const std::vector<Verdict>& verdicts) {
+  bool all_passed = true;
+  Json kernels = Json::array();
+  for (const auto& [kernel, plan_text, refusal] : verdicts) {
+    if (refusal) {
+      all_passed = false;
+      kernels.push_back({{"name", kernel}, {"ok", false}, {"error", to_json(refusal->info())}});
+      if (!options.json) fmt::print("{}: refused\n", kernel);
+      print_error_text(refusal->what());
+      continue;
+    }
+    const Json plan = Json::parse(plan_text);
+    const Json checks = bound_checks_of(plan);
+    const bool passed = !options.deny_checks || checks.empty();
+    all_passed &= passed;
+    kernels.push_back({{"name", kernel}, {"ok", passed}, {"bound_checks", checks}, {"plan", plan}});
+    if (!options.json) print_proved(options, kernel, plan, checks);
+  }
+  if (options.json) print_json({{"file", options.file}, {"ok", all_passed}, {"kernels", kernels}});
+  return all_passed;
+}
+
+void print_run(const Options& options, const std::string& device,
+               const std::map<std::string, ArrayType>& saved) {
+  Json outputs = Json::array();
+  for (const auto& [path, type] : saved) {
+    outputs.push_back({{"path", path}, {"dtype", tb_dtype_name(type.dtype)}, {"shape", type.shape}});
+    if (!options.json) fmt::print("wrote {}: {}, from {}\n", path, type.to_string(), device);
+  }
+  if (options.json) {
+    print_json({{"kernel", options.kernel}, {"device", device}, {"outputs", outputs}});
+  }
+}
+
+void print_timing(const Options& options, const std::string& report, size_t tensor_bytes) {
+  Json timing = Json::parse(report);
+  timing["kernel"] = options.kernel;
+  timing["tensor_bytes"] = tensor_bytes;
+  if (options.json) return print_json(timing);
+  const double median = timing.at("median_seconds");
+  fmt::print("{} on {}: {} (median of {} runs; least {})\n", options.kernel,
+             text_of(timing, "device"), in_time_units(median), text_of(timing, "runs"),
+             in_time_units(timing.at("min_seconds")));
+  fmt::print("  tensors: {}, or {:.1f} GB/s if each byte moves once\n", in_size_units(tensor_bytes),
+             median > 0 ? tensor_bytes / median / 1e9 : 0.0);
+  if (const Json& constants = member(timing, "constants"); !constants.empty()) {
+    fmt::print("  constants: {}\n", list_of(constants));
+  }
+}
+
+void print_devices(const Options& options, const std::string& report) {
+  const Json all = Json::parse(report);
+  if (options.json) return print_json(all);
+  for (const Json& backend : member(all, "backends")) {
+    fmt::print("{} ({})\n", text_of(backend, "name"), text_of(backend, "path"));
+    for (const Json& device : member(backend, "devices")) {
+      fmt::print("  {:<10} {:<12} {}\n", text_of(device, "name"), text_of(device, "arch"),
+                 text_of(device, "description"));
+    }
+    if (const std::string reason = text_of(backend, "reason"); !reason.empty()) {
+      fmt::print("  unavailable: {}\n", reason);
+    }
+    if (const Json& archs = member(backend, "archs"); !archs.empty()) {
+      fmt::print("  compiles for: {}\n", list_of(archs));
+    }
+  }
+  if (member(all, "backends").empty()) fmt::print("no plugin was found\n");
+}
+
+void print_config(const Options& options, const std::string& report) {
+  const Json config = Json::parse(report);
+  if (options.json) return print_json(config);
+  const std::string file = text_of(config, "file");
+  fmt::print("# {}\n", file.empty() ? "no configuration file" : file);
+  for (const Json& entry : member(config, "values")) {
+    const std::string setting = text_of(entry, "key") + " = " + member(entry, "value").dump();
+    fmt::print("{:<56} # {}\n", setting, text_of(entry, "source"));
+  }
+}
+
+void print_cache(const Options& options, const std::string& report) {
+  const Json cache = Json::parse(report);
+  if (options.json) return print_json(cache);
+  fmt::print("{}: {}, {} of {}\n", text_of(cache, "dir"),
+             counted(cache.at("entries"), "entry", "entries"), in_size_units(cache.at("bytes")),
+             in_size_units(cache.at("max_bytes")));
+}
+
+void print_error(const Options& options, const tb_error_info& error) {
+  if (options.json) print_json({{"error", to_json(error)}});
+  print_error_text(error.text);
+}
+
+void print_error(const Options& options, const Failure& failure) {
+  const std::string text =
+      fmt::format("error[{}]: {}{}", tb_error_code_name(failure.code), failure.what(),
+                  failure.fix.empty() ? "" : "\n  fix: " + failure.fix);
+  print_error(options, tb_error_info{.code = failure.code,
+                                     .file = "",
+                                     .message = failure.what(),
+                                     .fix = failure.fix.c_str(),
+                                     .text = text.c_str(),
+                                     .witness = ""});
+}
+
+}  // namespace tilebound::cli
