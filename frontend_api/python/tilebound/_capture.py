@@ -50,7 +50,7 @@ class _Definition:
         self.function = function
         self.span = Span(code.co_filename, first_line, len(lines), indent)
         self.lines = [(line[:indent].lstrip() + line[indent:]).rstrip("\r\n") for line in lines]
-        node = ast.parse("\n".join(self.lines)).body[0]
+        node = None if code.co_name == "<lambda>" else ast.parse("\n".join(self.lines)).body[0]
         if not isinstance(node, ast.FunctionDef):
             at = Position(code.co_filename, first_line, indent + 1)
             raise refusal("syntax", f"`{code.co_name}` is not a plain `def`", at=at)
