@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-import tilebound as tb
 import tilebound as other_name
+import tilebound as tb
 from tilebound import Const, In, Out, f32, grid
 from tilebound import maximum as larger
 
