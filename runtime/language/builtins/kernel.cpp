@@ -34,15 +34,6 @@ ir::Range make_range(Emitter& emitter, const std::vector<Object>& arguments) {
   }
   const auto [start, stop, step] = parts;
   if (emitter.integer_of(step) == 0) throw Error(ErrorCode::Type, "a range's step cannot be 0");
-  if (!emitter.constant_of(step) && emitter.depth_of(step) == 0 && emitter.site != Site::Combiner) {
-    // An empty tensor often gives a step of 0, as in `range(0, n, cdiv(n, 4))`.
-    const Value moves = emitter.binary(OpKind::NotEqual, step, emitter.integer(0));
-    const bool is_on_host = emitter.depth_of(start) == 0 && emitter.depth_of(stop) == 0;
-    const Value is_empty =
-        is_on_host ? emitter.binary(OpKind::Equal, start, stop) : emitter.boolean(false);
-    emitter.require(emitter.either(moves, is_empty), {},
-                    {.text = "a range's step is 0", .source = ir::Message::Source::Derived});
-  }
   return emitter.range("", start, stop, step);
 }
 
