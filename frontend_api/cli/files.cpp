@@ -38,9 +38,9 @@ std::string InputFile::read(size_t size) {
 
 fs::path identity_of(const std::string& path) {
   std::error_code error;
-  fs::path identity = fs::weakly_canonical(fs::absolute(path, error), error);
-  if (error) fail("use", path, error.message().c_str());
-  return identity;
+  const fs::path absolute = fs::absolute(path, error);
+  const fs::path resolved = fs::weakly_canonical(absolute, error);
+  return error ? absolute : resolved;  // The link to a pipe leads to no path.
 }
 
 void require_writable(const std::string& path) {

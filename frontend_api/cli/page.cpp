@@ -43,7 +43,8 @@ constexpr std::string_view kLegend =
     R"(<p>A side of a tensor is <b class="proven">proven</b> (solid: nothing to do), checked once )"
     R"(for the whole tile, <b class="scalar">scalar</b> (dashed), or checked for each )"
     R"(<b class="lane">lane</b> (dotted). Blue tiles are whole; orange ones have an edge, and )"
-    R"(their absent lanes are hatched.</p>)";
+    R"(their absent lanes are hatched. Tiles are drawn as if their loop ran across the )"
+ R"(tensor, and distances are not to scale.</p>)";
 
 /// Every text of the user's or of the library's reaches the page through here or `to_svg`.
 std::string element(std::string_view tag, std::string_view text, std::string_view style = {}) {
@@ -130,7 +131,10 @@ Tiling tile_axis(const Json& report, size_t number, std::optional<int64_t> lengt
   }
   const int64_t made_up = std::max<int64_t>(origin + 3 * pitch + span - overhang, 1);
   tiling.axis.length = length.value_or(made_up);
-  const int64_t room = tiling.axis.length - std::max<int64_t>(origin, 0);
+  // No tile crosses a proven side.
+  const int64_t room = tiling.axis.high_side == "proven"
+                           ? tiling.axis.length - origin - span + 1
+                           : tiling.axis.length - std::max<int64_t>(origin, 0);
   const int64_t count = pitch == 0 ? 1 : std::max<int64_t>((room + pitch - 1) / pitch, 1);
   for (int64_t trip = 0; trip < count; ++trip) {
     if (trip == kAtEachEnd && count > 2 * kAtEachEnd + 1) {
@@ -166,15 +170,16 @@ std::string draw_access(const Json& axes, const ArrayType* type) {
 }
 
 std::string describe_access(const Json& access) {
-  std::string table = "<tr><th>axis<th>lanes<th>low<th>high<th>to prove it";
+  std::string table = "<tr><th>axis<th>lanes<th>side<th>check<th>to prove it";
   size_t number = 0;
   for (const Json& axis : member(access, "axes")) {
+    const auto side = [&](const char* name, const char* fix) {
+      return element("td", name) + element("td", text_of(axis, name), text_of(axis, name)) +
+             "<td>" + element("code", text_of(axis, fix));
+    };
     table += "<tr>" + element("td", std::to_string(number++)) +
-             element("td", member(axis, "extent") == 0 ? "gathered" : text_of(axis, "extent"));
-    for (const char* side : {"low", "high"}) {
-      table += element("td", text_of(axis, side), text_of(axis, side));
-    }
-    table += "<td>" + element("code", text_of(axis, "fix"));
+             element("td", member(axis, "extent") == 0 ? "gathered" : text_of(axis, "extent")) +
+             side("low", "low_fix") + "<tr><td><td>" + side("high", "high_fix");
   }
   const std::string facts = list_of(member(access, "facts_used"));
   return "<div><table>" + table + "</table>" +
@@ -248,7 +253,7 @@ std::string describe_party(const Json& party, const char* style) {
   if (party.contains("position")) {
     who += text_of(party, "tensor") + "[" + list_of(party["position"]) + "]";
   }
-  std::string what = text_of(party, "kind");
+  std::string what = party.contains("kind") ? "with the " + text_of(party, "kind") : "";
   if (party.contains("line")) what += " on line " + text_of(party, "line");
   return "<li>" + element("b", who.empty() ? "a block " : who, style) + escape_html(what) + "</li>";
 }
@@ -288,7 +293,7 @@ std::string plan_page(const PageSubject& subject, const std::string& plan_json) 
     const auto given = subject.tensors.find(tensor);
     const ArrayType* type = given == subject.tensors.end() ? nullptr : &given->second;
     body += "<h2>" + escape_html(tensor) + " " +
-            element("small", type ? type->to_string() : "of any size, not to scale") + "</h2>\n";
+            element("small", type ? type->to_string() : "of any size") + "</h2>\n";
     for (const Json& access : accesses) body += access_section(access, type, source);
   }
   body += list_section("Checked at launch", member(plan, "launch_checks"));

@@ -57,9 +57,10 @@ Json bound_checks_of(const Json& plan) {
         checks.push_back({{"tensor", member(access, "tensor")},
                           {"kind", member(access, "kind")},
                           {"line", member(access, "line")},
-                          {"axis", axis},
+                          {"column", member(access, "column")},
+{"axis", axis},
                           {"side", side},
-                          {"fix", member(axes[axis], "fix")}});
+                          {"fix", member(axes[axis], fmt::format("{}_fix", side).c_str())}});
       }
     }
   }
@@ -83,9 +84,9 @@ void print_proved(const Options& options, const std::string& kernel, const Json&
   for (const Json& check : checks) {
     const std::string fix = text_of(check, "fix");
     print_error_text(fmt::format(
-        "error[contract]: this {} of `{}` checks the {} side of axis {} at run time\n  --> {}:{}{}",
+        "error[contract]: this {} of `{}` checks the {} side of axis {} at run time\n  --> {}:{}:{}{}",
         text_of(check, "kind"), text_of(check, "tensor"), text_of(check, "side"),
-        text_of(check, "axis"), options.file, text_of(check, "line"),
+        text_of(check, "axis"), options.file, text_of(check, "line"), text_of(check, "column"),
         fix.empty() ? "" : "\n  fix: " + fix));
   }
 }

@@ -65,7 +65,9 @@ def kernel(function: Callable[..., Any]) -> Kernel:
         from ._capture import capture  # `ast` and `inspect` would double the package's import time.
 
         source, file, first_line = capture(function, enclosing)
-        return _native.compile(source.encode(), _printable(file), first_line)[0]
+        (handle,) = _native.compile(source.encode(), _printable(file), first_line)
+        result._resolve = lambda: handle  # Lets go of the enclosing function's values.
+        return handle
 
     result = Kernel(resolve)
     result.__doc__ = function.__doc__
