@@ -6,3 +6,5 @@ target_compile_definitions(tilebound PRIVATE TILEBOUND_VERSION="${PROJECT_VERSIO
 target_link_libraries(tilebound PUBLIC tilebound_headers PRIVATE tilebound_launch)
 target_link_options(tilebound PRIVATE LINKER:--version-script=${exports},--no-undefined)
 set_target_properties(tilebound PROPERTIES LINK_DEPENDS ${exports})
+
+install(TARGETS tilebound DESTINATION lib)
