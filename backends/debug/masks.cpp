@@ -3,6 +3,15 @@
 #include <algorithm>
 
 namespace tilebound::debug {
+namespace {
+
+/// An edge may lack either side.
+bool is_between(ir::Value lower, int64_t position, ir::Value upper, Values& values) {
+  return (!lower || values.integer(lower) <= position) &&
+         (!upper || position < values.integer(upper));
+}
+
+}  // namespace
 
 int64_t position_of(const ir::Bound& bound, const Lane& lane, Values& values) {
   ir::Bits position = values.lane(bound.start, lane.number());
@@ -13,13 +22,22 @@ int64_t position_of(const ir::Bound& bound, const Lane& lane, Values& values) {
 }
 
 bool is_inside(const ir::Bound& bound, const Lane& lane, Values& values) {
-  const int64_t position = position_of(bound, lane, values);
-  return values.integer(bound.lower) <= position && position < values.integer(bound.upper);
+  return is_between(bound.lower, position_of(bound, lane, values), bound.upper, values);
 }
 
 bool is_inside(const std::vector<ir::Bound>& bounds, const Lane& lane, Values& values) {
   return std::ranges::all_of(bounds,
                              [&](const ir::Bound& each) { return is_inside(each, lane, values); });
+}
+
+bool passes_unproven_sides(const ir::Access& access, const Lane& lane, Values& values) {
+  const auto passes = [&](const ir::Bound& bound) {
+    return is_between(bound.low == ir::Check::Proven ? ir::Value{} : bound.lower,
+                      position_of(bound, lane, values),
+                      bound.high == ir::Check::Proven ? ir::Value{} : bound.upper, values);
+  };
+  return std::ranges::all_of(access.inherited, passes) &&
+         std::ranges::all_of(access.axes, passes, &ir::AccessAxis::bound);
 }
 
 bool passes_conditions(const ir::Mask& mask, const Lane& lane, Values& values) {
@@ -29,8 +47,7 @@ bool passes_conditions(const ir::Mask& mask, const Lane& lane, Values& values) {
 
 bool takes_part(const ir::Mask& mask, const Lane& lane, Values& values) {
   for (const ir::Interval& interval : mask.intervals) {
-    if (interval.first && lane[interval.axis] < values.integer(interval.first)) return false;
-    if (interval.end && lane[interval.axis] >= values.integer(interval.end)) return false;
+    if (!is_between(interval.first, lane[interval.axis], interval.end, values)) return false;
   }
   return passes_conditions(mask, lane, values);
 }

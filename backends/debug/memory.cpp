@@ -86,8 +86,10 @@ bool Memory::verified_takes_part(const Op& op, const Lane& lane) {
     if (!is_present) throw false_claim(op, lane, "is outside its bounds, yet the mask keeps it");
     return true;
   }
-  if (is_present && passes_conditions(access.mask, lane, values_)) {
-    throw false_claim(op, lane, "is inside its bounds, yet the mask leaves it out");
+  if (!passes_conditions(access.mask, lane, values_)) return false;
+  if (is_present) throw false_claim(op, lane, "is inside its bounds, yet the mask leaves it out");
+  if (passes_unproven_sides(access, lane, values_)) {
+    throw false_claim(op, lane, "is outside a side that is said to be proven");
   }
   return false;
 }

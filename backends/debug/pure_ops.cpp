@@ -152,7 +152,8 @@ void pad(const Op& op, Values& values) {
   verify_intervals(op, mask, shape, values);
   for (Lane lane(shape); lane.exists(); lane.advance()) {
     const bool is_kept = takes_part(mask, lane, values);
-    if (is_kept != is_inside(edges, lane, values)) {
+    // The plan also writes masks that stand for no edge.
+    if (!edges.empty() && is_kept != is_inside(edges, lane, values)) {
       throw Error(ErrorCode::Internal, "the mask of a `pad` {} lane {}, which is {}",
                   is_kept ? "keeps" : "leaves out", sdk::format_index(lane.index()),
                   is_kept ? "absent" : "present")

@@ -89,6 +89,14 @@ TEST_F(Interpreter, FindsAMaskThatIsTooNarrow) {
   EXPECT_THAT(run(), HasSubstr("lane [0] is inside its bounds, yet the mask leaves it out"));
 }
 
+TEST_F(Interpreter, FindsAFalseProofBehindAMaskThatIsRight) {
+  open_grid(10, 4);
+  Access access = tile_at(i);
+  access.axes[0].bound.high = ir::Check::Proven;
+  load(access);
+  EXPECT_THAT(run(), HasSubstr("lane [2] is outside a side that is said to be proven"));
+}
+
 TEST_F(Interpreter, FindsABoundPastTheTensor) {
   open_grid(10, 4);
   Access access = tile_at(i);

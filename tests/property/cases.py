@@ -100,13 +100,12 @@ class GuardedPages:
 
     def view(self, view, on_gpu=None):
         strides = [stride * self.dtype.itemsize for stride in view.strides]
+        first = self.start + view.offset * self.dtype.itemsize
         if on_gpu is None:
-            return np.lib.stride_tricks.as_strided(
-                self.elements[view.offset :], view.shape, strides
-            )
+            return np.ndarray(view.shape, self.dtype, self.bytes, first, strides)
         import cupy
 
-        pointer = on_gpu.data + (self.start + view.offset * self.dtype.itemsize)
+        pointer = on_gpu.data + first
         code = Retyped.CODES.get(self.dtype.name)
         array = cupy.ndarray(
             view.shape, f"u{self.dtype.itemsize}" if code else self.dtype, pointer, strides

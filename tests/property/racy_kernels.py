@@ -8,35 +8,35 @@ from cases import Case
 from layouts import place
 
 # Every kernel takes `x` and `y` of one shape, and the `Index` parameters `n`, which is positive,
-# and `o`. The capitals stand for constants.
+# and `o`. A, B and G stand for constants, and {start; extent} for a slice whose ends move together.
 FAMILIES = {
     "plain tiles": [
         """
     for i, j in grid(range(0, M, A), range(0, N, B)):
-        y[i:i+A, j:j+B] = x[i:i+A, j:j+B]""",
+        y[{i; A}, {j; B}] = x[{i; A}, {j; B}]""",
         """
     for i, j in grid(M, cdiv(N, B)):
-        y[i, j * B + o:j * B + o + B] += 1""",
+        y[i, {j * B + o; B}] += 1""",
         """
     for i, p, j in grid(M, 2, range(0, N, 2 * B)):
-        y[i, j + p:j + p + 2 * B:2] = 1""",
+        y[i, {j + p; 2 * B}:2] = 1""",
         """
     for i, j in points(M, N):
         y[i, N - 1 - j] += x[i, j]""",
         """
     for i, j in grid(M, range(0, N, B)):
-        y[i, j + B - 1 - arange(B)] = y[i, j:j+B]""",
+        y[i, j + B - 1 - arange(B)] = y[i, {j; B}]""",
     ],
     "halos": [
         """
     for i, j in grid(range(0, M, A), range(0, N, B)):
-        y[i:i+A, j:j+B] = x[i-1:i-1+A, j:j+B] + x[i:i+A, j+1:j+1+B]""",
+        y[{i; A}, {j; B}] = x[{i - 1; A}, {j; B}] + x[{i; A}, {j + 1; B}]""",
         """
     for i, j in grid(range(0, M, 2), range(0, N, B)):
-        y[i, j:j+B] = y[i - 1, j-1:j-1+B] + y[i + 1, j+1:j+1+B]""",
+        y[i, {j; B}] = y[i - 1, {j - 1; B}] + y[i + 1, {j + 1; B}]""",
         """
     for i, j in grid(M, range(0, N, B + 2)):
-        y[i, j:j+B] = y[i, j-1:j-1+B] + y[i, j+1:j+1+B]""",
+        y[i, {j; B}] = y[i, {j - 1; B}] + y[i, {j + 1; B}]""",
     ],
     "run-time steps": [
         """
@@ -46,13 +46,13 @@ FAMILIES = {
         """
     for j in grid(range(o, N, n * B)):
         for k in range(j, j + n * B, B):
-            y[0, k:k+B] += 1""",
+            y[0, {k; B}] += 1""",
         """
     for i, j in grid(M, range(0, N, n)):
-        y.at[i, j:j+B].store(1, where=arange(B) < n)""",
+        y.at[i, {j; B}].store(1, where=arange(B) < n)""",
         """
     for j in grid(range(N - 1, -1, -n)):
-        y[0:A, j] += 1""",
+        y[{0; A}, j] += 1""",
     ],
     "split block numbers": [
         """
@@ -60,7 +60,7 @@ FAMILIES = {
     for p in grid(cdiv(M, A) * across):
         i = p // across * A
         j = p % across * B
-        y[i:i+A, j:j+B] += 1""",
+        y[{i; A}, {j; B}] += 1""",
         """
     for p in grid(M * N):
         y[p % M, p // M] += 1""",
@@ -77,7 +77,7 @@ FAMILIES = {
         size = min(down - first, G)
         i = (first + p % (G * across) % size) * A
         j = p % (G * across) // size * B
-        y[i:i+A, j:j+B] += 1""",
+        y[{i; A}, {j; B}] += 1""",
         """
     for p in grid(cdiv(M, G) * G * N):
         y[p // (G * N) * G + p % G, p // G % N] += 1""",
@@ -89,11 +89,11 @@ FAMILIES = {
         """
     for p in grid(n):
         for j in range(p * B, N, n * B):
-            y[0:A, j:j+B] += 1""",
+            y[{0; A}, {j; B}] += 1""",
         """
     for p in grid(G):
         for i in range(p, M, G):
-            y[i, 0:B] = x[i, 0:B]""",
+            y[i, {0; B}] = x[i, {0; B}]""",
         """
     for p in grid(n):
         for q in range(p, M * N, n):
@@ -103,7 +103,7 @@ FAMILIES = {
         """
     for i in grid(range(0, M, A)):
         for j in range(0, i + A, B):
-            y[i:i+A, j:j+B] += 1""",
+            y[{i; A}, {j; B}] += 1""",
         """
     for i in grid(M):
         for j in range(i + 1, N):
@@ -122,18 +122,18 @@ FAMILIES = {
             y[i, 0] += 1""",
         """
     for i, j in grid(M, range(0, N, B)):
-        y.at[i, j:j+2*B].store(1, where=arange(2 * B) < B)""",
+        y.at[i, {j; 2 * B}].store(1, where=arange(2 * B) < B)""",
         """
     for i, j in grid(M, N):
         if j % G != 0:
             continue
-        y[i, j:j+G] += 1""",
+        y[i, {j; G}] += 1""",
         """
     for i, p in grid(M, 2):
         if p == 0:
-            y[i, 0:B] += 1
+            y[i, {0; B}] += 1
         else:
-            y[i, B:B+A] += 1""",
+            y[i, {B; A}] += 1""",
         """
     for i, j in grid(M, N):
         if x[i, j] > 0 and j < 1:
@@ -143,11 +143,11 @@ FAMILIES = {
     "in-place updates": [
         """
     for i, j in grid(range(0, M, A), range(0, N, B)):
-        y[i:i+A, j:j+B] = 2 * x[i:i+A, j:j+B]""",
+        y[{i; A}, {j; B}] = 2 * x[{i; A}, {j; B}]""",
         """
     for i in grid(M):
         for j in range(0, N, B):
-            y[i, j:j+B] = x[i, j:j+B] + x[i, j+1:j+1+B]""",
+            y[i, {j; B}] = x[i, {j; B}] + x[i, {j + 1; B}]""",
         """
     for i in grid(M):
         for j in range(N // 2):
@@ -158,19 +158,19 @@ FAMILIES = {
     "views of views": [
         """
     for i, j in grid(range(0, M, A), range(0, N, n)):
-        y.at[i:i+A, :].at[:, j:j+n][0:A, 0:B] += 1""",
+        y.at[{i; A}, :].at[:, j:j+n][{0; A}, {0; B}] += 1""",
         """
     inner = y.at[1:M - 1, o:N].T
     for i, j in grid(range(0, M, A), N):
-        inner[j, i:i+A] += 1""",
+        inner[j, {i; A}] += 1""",
         """
     for i, p in grid(M, G):
         part = y.at[i, p * n:(p + 1) * n]
-        part.at[1:n][-1 + o:-1 + o + B] += 1""",
+        part.at[1:n][{o - 1; B}] += 1""",
         """
     rows = y.at[0, 0:N // B * B].reshape(N // B, B)
     for i in grid(N // B):
-        rows[i, 0:B] += 1""",
+        rows[i, {0; B}] += 1""",
     ],
 }
 
@@ -187,7 +187,8 @@ def mutate(random, body):
     uses = re.finditer(r"\b(\d+|[ABGMNnoijkpq]|across|size)\b(?![\w, ]* in | =[^=])", body)
     use = random.choice(list(uses))
     word = use.group()
-    names = [name for name in "ijkpq" if re.search(rf"\b{name}\b[\w, ]* in ", body[: use.start()])]
+    earlier_lines = body[: body.rfind("\n", 0, use.start())]
+    names = [name for name in "ijkpq" if re.search(rf"\b{name}\b[\w, ]* in ", earlier_lines)]
     changed = [f"({word} + 1)", f"({word} - 1)", f"({word} * 2)", f"({word} // 2)"]
     if not word.isdigit() and word not in "ABG":
         changed += [
@@ -196,14 +197,7 @@ def mutate(random, body):
             f"min({word}, 2)",
             random.choice([*names, "n"]),
         ]
-    new = random.choice(changed)
-    # Both ends of a slice move together, so that its extent stays a constant.
-    whole_slice = re.compile(rf"\b{word}([-+]1)?:{word}\b").match(body, use.start())
-    if whole_slice and word in "ijkpq":
-        return (
-            body[: use.start()] + whole_slice.group().replace(word, new) + body[whole_slice.end() :]
-        )
-    return body[: use.start()] + new + body[use.end() :]
+    return body[: use.start()] + random.choice(changed) + body[use.end() :]
 
 
 def generate(seed, launches=2):
@@ -216,6 +210,7 @@ def generate(seed, launches=2):
         body = mutate(random, body)
     for name, values in {"A": [1, 2, 3, 4], "B": [2, 3, 4, 5, 8], "G": [2, 3, 4]}.items():
         body = re.sub(rf"\b{name}\b", str(random.choice(values)), body)
+    body = re.sub(r"{(.*?); (.*?)}", r"\1:\1 + (\2)", body)
     source = (
         "@kernel\ndef k(x: In[i32, 2], y: InOut[i32, 2], n: Index, o: Index):\n"
         f"    M, N = y.shape\n    require(x.shape == y.shape, n >= 1){body}\n"

@@ -169,7 +169,8 @@ class TileWriter:
         elif len(sized) == 2 and self.chance(0.1):
             self.tensors[-1].axes = [Axis(lanes_of(sized))]
             width = sized[1].extent + self.pick(0, 1)
-            name += f".reshape({name}.shape[0] // {width}, {width})"
+            rows = f"{name}.shape[0] // {width}"
+            name += f".at[0:{rows} * {width}].reshape({rows}, {width})"
         view = self.view_of(name, len(sized))
         text = f"{view}[{', '.join(subscripts)}]"
         if axes and self.chance(0.15):

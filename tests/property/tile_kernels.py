@@ -27,7 +27,7 @@ class KernelWriter(TileWriter):
     def block_loop(self):
         axes = []
         for _ in range(self.pick(1, 1, 2, 2, 2, 3)):
-            axes.append(replace(self.new_axis(axes), origin=self.name("i")))
+            axes.append(replace(self.new_axis(axes), origin=self.name("c")))
         self.random.shuffle(axes)
         sink = self.pick(*[self.store] * 6, self.update, self.atomic, self.double, self.staged)
         kind = "Out" if sink in (self.store, self.double, self.staged) else "InOut"
@@ -74,6 +74,7 @@ class KernelWriter(TileWriter):
     def atomic(self, out, axes):
         with self.grid(out, axes):
             tile = self.tile(axes, self.budget)
+            tile = self.padded(tile) if self.chance(0.8) else tile
             subscripts = [self.slice(axis) for axis in axes]
             if self.chance(0.6):
                 at = self.random.randrange(len(axes))
@@ -107,13 +108,13 @@ class KernelWriter(TileWriter):
         with self.grid(out, axes):
             value = self.value_for(out, axes)
             self.line(f"{stage}[{self.own_tile(axes)}] = {value}")
-        axes = [replace(axis, origin=self.name("i")) for axis in axes]
+        axes = [replace(axis, origin=self.name("c")) for axis in axes]
         with self.grid(out, axes):
             halo = ", ".join(self.slice(axis) for axis in axes)
             self.line(f"{out.name}[{self.own_tile(axes)}] = {stage}[{halo}]")
 
     def points(self):
-        axes = [Axis(self.pick(3, 16, 50), self.name("i")) for _ in range(self.pick(1, 2))]
+        axes = [Axis(self.pick(3, 16, 50), self.name("c")) for _ in range(self.pick(1, 2))]
         out = self.tensor("Out", self.pick("i32", "i64", "f32"), axes)
         source = self.tensor("In", self.pick(*INTEGERS), axes)
         names = [axis.origin for axis in axes]
