@@ -1,0 +1,81 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <mutex>
+#include <numeric>
+#include <tilebound.hpp>
+
+#include "tests/host/scratch_folder.h"
+
+namespace tilebound {
+
+using testing::AllOf;
+using testing::Each;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+inline constexpr const char* kDouble = R"(@kernel
+def k(x: In[Float, 2], y: Out[Float, 2], B: Const = 4):
+    require(y.shape == x.shape)
+    for i, j in grid(x.shape[0], range(0, x.shape[1], B)):
+        y[i, j:j+B] = 2.0 * x[i, j:j+B]
+)";
+
+/// A runtime with its own cache, which can find the test plugins.
+class ApiTest : public testing::Test {
+ protected:
+  tb::Runtime start(const std::string& toml = "") {
+    unsetenv("TILEBOUND_CACHE_DIR");
+    const std::string common =
+        "cache.dir = 'cache'\nruntime.plugin_paths = ['" TEST_PLUGIN_FOLDER "']\n";
+    return tb::Runtime(folder.write("a.toml", common + toml),
+                       [this](tb_log_level, const char* text) {
+                         const std::lock_guard lock(log_mutex);
+                         log.emplace_back(text);
+                       });
+  }
+
+  /// The kernel `k` of `source`, on the reference device.
+  tb::Kernel compile(std::string_view source) const {
+    return runtime.compile("test.tb", source).kernel("k").on(debug);
+  }
+
+  auto compilations() const {
+    return std::ranges::count_if(log,
+                                 [](const auto& text) { return text.starts_with("compiling"); });
+  }
+
+  ScratchFolder folder;
+  std::mutex log_mutex;
+  std::vector<std::string> log;
+  tb::Runtime runtime = start();
+  tb::Device debug = runtime.device("debug");
+};
+
+/// The whole report of the error that `attempt` throws.
+inline std::string refusal_of(const std::function<void()>& attempt) {
+  try {
+    attempt();
+  } catch (const tb::Error& error) {
+    return error.what();
+  }
+  return "accepted";
+}
+
+inline std::string refusal_of(tb_error* error) {
+  return refusal_of([error] { tb::check(error); });
+}
+
+inline auto is_error(const std::string& code, const std::string& words = "") {
+  return AllOf(testing::StartsWith("error[" + code + "]"), HasSubstr(words));
+}
+
+/// 0, 1, 2, ...
+inline std::vector<float> counting(size_t count) {
+  std::vector<float> values(count);
+  std::iota(values.begin(), values.end(), 0.0F);
+  return values;
+}
+
+}  // namespace tilebound
