@@ -40,17 +40,17 @@ inline constexpr auto kFields<AccessAxis> =
     std::tuple{Field{"bound", &AccessAxis::bound}, Field{"stride", &AccessAxis::stride},
                Field{"faults", &AccessAxis::faults}};
 template <>
-inline constexpr auto kFields<Access> = std::tuple{Field{"tensor", &Access::tensor},
-                                                   Field{"shape", &Access::shape},
-                                                   Field{"offset", &Access::offset},
-                                                   Field{"axes", &Access::axes},
-                                                   Field{"inherited", &Access::inherited},
-                                                   Field{"mask", &Access::mask},
-                                                   Field{"atomic", &Access::atomic},
-                                                   Field{"index_bits", &Access::index_bits},
-                                                   Field{"vector_axis", &Access::vector_axis},
-                                                   Field{"align", &Access::align},
-                                                   Field{"vector", &Access::vector}};
+inline constexpr auto kFields<Placement> =
+    std::tuple{Field{"threads", &Placement::threads}, Field{"registers", &Placement::registers},
+               Field{"width", &Placement::width}};
+template <>
+inline constexpr auto kFields<Access> =
+    std::tuple{Field{"tensor", &Access::tensor},         Field{"shape", &Access::shape},
+               Field{"offset", &Access::offset},         Field{"axes", &Access::axes},
+               Field{"inherited", &Access::inherited},   Field{"mask", &Access::mask},
+               Field{"atomic", &Access::atomic},         Field{"placement", &Access::placement},
+               Field{"index_bits", &Access::index_bits}, Field{"vector_axis", &Access::vector_axis},
+               Field{"align", &Access::align},           Field{"vector", &Access::vector}};
 template <>
 inline constexpr auto kFields<Padding> =
     std::tuple{Field{"edges", &Padding::edges}, Field{"mask", &Padding::mask}};
@@ -61,9 +61,9 @@ inline constexpr auto kFields<Range> = std::tuple{
 template <>
 inline constexpr auto kFields<Grid> =
     std::tuple{Field{"ranges", &Grid::ranges},       Field{"condition", &Grid::condition},
-               Field{"is_helper", &Grid::is_helper}, Field{"threads", &Grid::threads},
-               Field{"stages", &Grid::stages},       Field{"group", &Grid::group},
-               Field{"cluster", &Grid::cluster}};
+               Field{"is_helper", &Grid::is_helper}, Field{"is_points", &Grid::is_points},
+               Field{"threads", &Grid::threads},     Field{"stages", &Grid::stages},
+               Field{"group", &Grid::group},         Field{"cluster", &Grid::cluster}};
 template <>
 inline constexpr auto kFields<Literal> = std::tuple{Field{"bits", &Literal::bits}};
 template <>
@@ -91,11 +91,11 @@ inline constexpr auto kFields<ContentFact> =
     std::tuple{Field{"kind", &ContentFact::kind}, Field{"tensor", &ContentFact::tensor},
                Field{"is_assumed", &ContentFact::is_assumed}, Field{"text", &ContentFact::text}};
 template <>
-inline constexpr auto kFields<Tensor> =
-    std::tuple{Field{"name", &Tensor::name},       Field{"dtype", &Tensor::dtype},
-               Field{"kind", &Tensor::kind},       Field{"address", &Tensor::address},
-               Field{"lengths", &Tensor::lengths}, Field{"strides", &Tensor::strides},
-               Field{"storage", &Tensor::storage}};
+inline constexpr auto kFields<Tensor> = std::tuple{
+    Field{"name", &Tensor::name},       Field{"dtype", &Tensor::dtype},
+    Field{"kind", &Tensor::kind},       Field{"address", &Tensor::address},
+    Field{"lengths", &Tensor::lengths}, Field{"strides", &Tensor::strides},
+    Field{"storage", &Tensor::storage}, Field{"starts_as_zeros", &Tensor::starts_as_zeros}};
 
 template <typename T>
 concept HasFields = !std::same_as<decltype(kFields<std::remove_const_t<T>>), const std::nullptr_t>;
@@ -125,7 +125,8 @@ template <>
 inline constexpr auto kEnumNames<ContentFact::Kind> =
     std::array{"ascending", "distinct", "disjoint"};
 template <>
-inline constexpr auto kEnumNames<Tensor::Kind> = std::array{"in", "out", "inout", "scratch"};
+inline constexpr auto kEnumNames<Tensor::Kind> =
+    std::array{"in", "out", "inout", "scratch", "shared"};
 
 /// An attribute of the type that `kind` takes, with every field at its default.
 Attribute default_attribute(OpKind kind);

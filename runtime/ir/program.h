@@ -97,8 +97,21 @@ struct AccessAxis {
 
 enum class AtomicKind : uint8_t { Add, Max, Min, And, Or, Xor, Exchange, CompareExchange };
 
+/// The author's choice of which thread holds each lane of an access. It never changes a result.
+struct Placement {
+  /// From `layout=`: for each lane in row-major order, the thread that loads or stores it (the
+  /// first of its replicas) and the register that it has there.
+  std::vector<int64_t> threads;
+  std::vector<int64_t> registers;
+  /// From `width=`: each thread holds this many consecutive lanes of the last axis.
+  int width = 0;
+
+  bool operator==(const Placement&) const = default;
+};
+
 /// A lane reaches the element `offset + sum(position * stride)` of the tensor, in arithmetic that
-/// wraps. Nothing but the lanes of the mask may be touched.
+/// wraps. Nothing but the lanes of the mask may be touched. A store that covers half a byte keeps
+/// the other half; no other block uses that byte, but another lane of the same store may.
 struct Access {
   int tensor = 0;
   Shape shape;
@@ -111,6 +124,7 @@ struct Access {
   /// The author's `where`, as `guard` or `lanes`; once proved, with every unproven side too.
   Mask mask;
   AtomicKind atomic = AtomicKind::Add;
+  Placement placement;
 
   /// 32 where the element offset of every lane of the mask fits an i32, else 64.
   int index_bits = 64;
@@ -118,7 +132,8 @@ struct Access {
   int vector_axis = kNoAxis;
   /// Lane 0 of each row along that axis lies at a multiple of this many bytes, at most 16.
   int align = 1;
-  /// The most elements that one aligned move can hold.
+  /// The most elements that one aligned move can hold. Where that is 1, a row of packed elements
+  /// may start in the middle of a byte.
   int vector = 1;
 
   bool operator==(const Access&) const = default;
@@ -147,8 +162,10 @@ struct Grid {
   std::vector<Range> ranges;
   /// From an `if` at the top level. Where it is false, the first range's count is 0.
   Value condition;
-  /// Written by the compiler, to check a fact about contents, and left out of reports.
+  /// Written by the compiler, such as to check a fact about contents, and left out of reports.
   bool is_helper = false;
+  /// From `points`: the compiler may run several points in one block.
+  bool is_points = false;
   /// Hints, which never change a result. 0 leaves the choice to the backend.
   int threads = 0;
   int stages = 0;
@@ -279,27 +296,33 @@ struct Tensor {
     In,
     Out,
     InOut,
-    Scratch,  ///< Dense; the runtime provides it, as zeros, at each launch.
+    Scratch,  ///< The runtime provides it at each launch, aligned to 16 bytes.
+    /// On chip, dense, of constant shape, and one for each block. It holds nothing until it is
+    /// stored to, and has no address in a launch.
+    Shared,
   };
 
   std::string name;
   DType dtype = DType::F32;
   Kind kind = Kind::In;
   /// i64 scalars of the top level. Once proved, each is an argument or a constant, and the address
-  /// has no value: it comes with the launch.
+  /// has no value: it comes with the launch. The address of packed elements counts half bytes.
   Value address;
   std::vector<Value> lengths;
   std::vector<Value> strides;
   /// The first tensor that is this very view: its own number, unless it is used in place.
   int storage = 0;
+  /// Of scratch. Otherwise the program stores each element before it loads it.
+  bool starts_as_zeros = true;
   Location location;
 
   int rank() const { return static_cast<int>(lengths.size()); }
+  bool is_parameter() const { return kind <= Kind::InOut; }
 };
 
 struct Program {
   std::string name;
-  /// The tensor parameters in order, then the scratch tensors.
+  /// The tensor parameters in order, then the scratch tensors, then the shared ones.
   std::vector<Tensor> tensors;
   /// The top level. Until proved, its arguments are the *launch inputs*: for each parameter but a
   /// `Const`, in order, a tensor's address, lengths and strides, or a scalar's value. Once proved,

@@ -248,6 +248,11 @@ class Verifier {
     }
     for (const Bound& bound : access.inherited) check_bound(bound, access.shape);
     check_mask(access.mask, access.shape);
+    const Placement& placement = access.placement;
+    expect(placement.width >= 0 && placement.registers.size() == placement.threads.size() &&
+               (placement.threads.empty() ||
+                std::ssize(placement.threads) == lane_count(access.shape)),
+           "a layout places every lane");
     if (access.vector_axis != kNoAxis) expect_axis(access.vector_axis, access.shape);
     expect(access.index_bits == 32 || access.index_bits == 64, "an index has 32 or 64 bits");
     expect(std::has_single_bit<unsigned>(access.align) && access.align <= 16 && access.align > 0 &&

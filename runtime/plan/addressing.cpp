@@ -61,12 +61,15 @@ void decide_addressing(Site& site, ir::Access& access, bool reach_fits_32_bits) 
 
   Lane row_start = site.lane();
   row_start[access.vector_axis] = symbolic.context().constant(0);
+  // An address counts bytes, or half bytes where elements are packed.
+  const int per_byte = ir::is_packed(tensor.dtype) ? 2 : 1;
   prover::Term address = symbolic.offset(access, row_start) * bytes;
-  if (tensor.address) address = address + symbolic.integer(tensor.address);  // Scratch is aligned.
-  access.align =
-      std::max(bytes, static_cast<int>(prover::gcd(site.divisor_of(address), kWidestMove)));
+  if (tensor.address) address = address + symbolic.integer(tensor.address);  // Ours are aligned.
+  const int units = std::max(
+      bytes, static_cast<int>(prover::gcd(site.divisor_of(address), kWidestMove * per_byte)));
   const auto longest = std::bit_floor(static_cast<unsigned>(access.shape[access.vector_axis]));
-  access.vector = std::min(access.align / bytes, static_cast<int>(longest));
+  access.align = std::max(units / per_byte, 1);
+  access.vector = std::min(units / bytes, static_cast<int>(longest));
 }
 
 }  // namespace tilebound::plan

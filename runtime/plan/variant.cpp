@@ -75,15 +75,17 @@ class VariantDecider : public Rewriter {
   }
 
   void observe_layout(const ir::Tensor& tensor, const Observed::Layout& layout) {
-    if (tensor.kind == ir::Tensor::Kind::Scratch) return;
+    if (!tensor.is_parameter()) return;
     const int per_vector = 128 / ir::bits_of(tensor.dtype);
     const auto observe_multiple = [&](ir::Value size, const char* part, int axis) {
       observe(equal(floor_mod(symbolic_.integer(size), per_vector), 0),
               fmt::format("{}.{}[{}] % {} == 0", tensor.name, part, axis, per_vector));
     };
     if (layout.has_aligned_rows) {
-      observe(equal(floor_mod(symbolic_.integer(tensor.address), 16), 0),
-              fmt::format("aligned({}, 16)", tensor.name));
+      observe(
+          equal(floor_mod(symbolic_.integer(tensor.address), ir::is_packed(tensor.dtype) ? 32 : 16),
+                0),
+          fmt::format("aligned({}, 16)", tensor.name));
     }
     for (int axis = 0; axis < tensor.rank(); ++axis) {
       if (axis != layout.unit_axis) {
