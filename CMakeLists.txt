@@ -13,7 +13,7 @@ foreach(folder IN ITEMS
     runtime/support runtime/ir runtime/prover runtime/language runtime/plan
     plugins/abi plugins/sdk runtime/host runtime/compile runtime/launch
     frontend_api/include runtime/api
-    backends/debug backends/llvm backends/cpu backends/gpu backends/sim backends/cuda
+    backends/debug backends/llvm backends/cpu backends/gpu backends/sim backends/cuda/emit backends/cuda
     frontend_api/cli frontend_api/python frontend_api/examples)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})

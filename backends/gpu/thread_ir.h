@@ -67,11 +67,11 @@ enum class Code : uint8_t {
 enum class Space : uint8_t { Global, Shared };
 enum class Scope : uint8_t { Wave, Block };
 
-/// What the schedule expects of the bytes of a global access. It never changes a result.
-enum class Reuse : uint8_t {
-  Unknown,
-  Once,    ///< No block comes back for them.
-  Shared,  ///< Many blocks read them.
+/// How closely a `Compute` on floats must round.
+enum class Rounding : uint8_t {
+  MayFuse,      ///< A product may be fused with the sum that uses it.
+  Separate,     ///< It may not, so that an `Add` gives the same bits with its operands swapped.
+  Approximate,  ///< An f32 `Div` may be off by two units in the last place.
 };
 
 struct Instruction {
@@ -82,11 +82,11 @@ struct Instruction {
   int64_t immediate = 0;
 
   ir::OpKind operation = ir::OpKind::Add;
-  bool is_approximate = false;  ///< An f32 `Div` may be off by two units in the last place.
+  Rounding rounding = Rounding::MayFuse;
   ir::DType element = ir::DType::U8;
   Space space = Space::Global;
-  int tensor = 0;  ///< The one that a global access reaches.
-  Reuse reuse = Reuse::Unknown;
+  int tensor = 0;             ///< The one that a global access reaches.
+  bool is_read_only = false;  ///< Nothing writes the bytes of this load while the kernel runs.
   ir::AtomicKind atomic = ir::AtomicKind::Add;
   Scope scope = Scope::Block;
   int message = 0;  ///< An entry of the kernel's `messages`.
@@ -108,6 +108,9 @@ struct Kernel {
 /// Visits each instruction in order, and an instruction before those inside it.
 void for_each_instruction(const std::vector<Instruction>& list,
                           const std::function<void(const Instruction&)>& visit);
+
+/// Removes the instructions that have no effect, and whose results nothing needs.
+void remove_dead_code(Kernel& kernel);
 
 /// The bytes that a `Load` or a `Store` moves.
 int bytes_moved(const Kernel& kernel, const Instruction& access);

@@ -1,0 +1,1 @@
+tilebound_library(cuda_emit gpu)

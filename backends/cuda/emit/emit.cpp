@@ -1,0 +1,314 @@
+#include "backends/cuda/emit/emit.h"
+
+#include <algorithm>
+#include <array>
+
+#include "backends/cuda/emit/expressions.h"
+#include "backends/cuda/emit/prelude.h"
+#include "plugins/abi/tilebound_plugin.h"
+
+namespace tilebound::cuda {
+namespace {
+
+using gpu::Code;
+using gpu::Instruction;
+using gpu::Register;
+using ir::DType;
+
+/// With more uses than this, compiling each copy costs more than the calls will.
+constexpr int kMostInlinedBulkyOps = 64;
+constexpr size_t kMostPrintedValues = 32;
+
+/// As a part of a `printf` format inside a string literal, in which it can only be text.
+std::string escaped(std::string_view text) {
+  std::string result;
+  for (const char c : text) {
+    const bool is_plain = c >= ' ' && c <= '~' && c != '"' && c != '\\' && c != '?';
+    if (c == '%') result += '%';
+    if (c == '\0') continue;  // It would end the format.
+    result += is_plain ? std::string(1, c) : fmt::format("\\{:03o}", static_cast<uint8_t>(c));
+  }
+  return result;
+}
+
+/// The letter by which inline PTX asks for a register of this dtype. Narrow ones take a whole word.
+char constraint(DType dtype) {
+  if (dtype == DType::F32) return 'f';
+  if (dtype == DType::F64) return 'd';
+  return ir::bits_of(dtype) == 64 ? 'l' : 'r';
+}
+
+/// Such as "%2", or "{%2, %3}".
+std::string placeholders(size_t first, size_t count) {
+  std::string text;
+  for (size_t k = 0; k < count; ++k) text += fmt::format("{}%{}", k == 0 ? "" : ", ", first + k);
+  return count == 1 ? text : "{" + text + "}";
+}
+
+class KernelPrinter {
+ public:
+  KernelPrinter(const gpu::Kernel& kernel, std::string& out)
+      : kernel_(kernel), out_(out), names_(kernel.dtypes.size()) {}
+
+  void print(const std::string& name, const gpu::Recipe& recipe) {
+    std::string parameters;
+    for (size_t k = 0; k < recipe.slots.size(); ++k) parameters += fmt::format("u64 slot{}, ", k);
+    parameters += "i64 origin_x, i64 origin_y, i64 origin_z";
+    if (recipe.uses_faults) parameters += ", volatile i64* fault, u32* claim, i64 tag";
+    out_ += fmt::format("\nextern \"C\" __global__ void __launch_bounds__({}) {}({}) {{\n",
+                        recipe.threads, name, parameters);
+    if (recipe.shared_bytes > 0) {
+      out_ += "  extern __shared__ __align__(16) u8 shared_bytes[];\n";
+      out_ += "  const u32 shared = __cvta_generic_to_shared(shared_bytes);\n";
+    }
+    print(kernel_.body);
+    out_ += "}\n";
+  }
+
+ private:
+  template <typename... Args>
+  void line(fmt::format_string<Args...> format, Args&&... args) {
+    out_.append(2 * depth_, ' ');
+    out_ += fmt::format(format, std::forward<Args>(args)...);
+    out_ += '\n';
+  }
+
+  const std::string& name(Register value) const { return names_[value.id]; }
+  std::string condition(const Instruction& instruction) const {
+    return instruction.when ? name(instruction.when) : "true";
+  }
+
+  std::vector<Operand> operands(const Instruction& instruction) const {
+    std::vector<Operand> all;
+    for (const Register value : instruction.operands) {
+      all.push_back({name(value), kernel_.dtype_of(value)});
+    }
+    return all;
+  }
+
+  void write(Register result, const std::string& value) {
+    if (!name(result).empty()) return line("{} = {};", name(result), value);
+    names_[result.id] = fmt::format("r{}", result.id);
+    line("{} {} = {};", type_name(kernel_.dtype_of(result)), name(result), value);
+  }
+
+  void print(const std::vector<Instruction>& list) {
+    ++depth_;
+    for (const Instruction& instruction : list) print(instruction);
+    --depth_;
+  }
+
+  void print(const Instruction& instruction) {
+    switch (instruction.code) {
+      case Code::Constant:
+        names_[instruction.results[0].id] = literal(kernel_.dtype_of(instruction.results[0]),
+                                                    static_cast<ir::Bits>(instruction.immediate));
+        return;
+      case Code::Load:
+      case Code::Store: return print_access(instruction);
+      case Code::Atomic: return print_atomic(instruction);
+      case Code::Barrier:
+        return line("{}();",
+                    instruction.scope == gpu::Scope::Wave ? "__syncwarp" : "__syncthreads");
+      case Code::If:
+        line("if ({}) {{", name(instruction.operands[0]));
+        print(instruction.body);
+        if (!instruction.otherwise.empty()) line("}} else {{");
+        print(instruction.otherwise);
+        return line("}}");
+      case Code::Loop:
+        line("while (true) {{");
+        print(instruction.body);
+        return line("}}");
+      case Code::Break: return line("break;");
+      case Code::Return: return line("return;");
+      case Code::Fault: return print_fault(instruction);
+      case Code::Print: return print_printf(instruction);
+      default: return write(instruction.results[0], expression(instruction));
+    }
+  }
+
+  std::string expression(const Instruction& instruction) const {
+    const DType dtype = kernel_.dtype_of(instruction.results[0]);
+    const std::vector<Operand> in = operands(instruction);
+    const int64_t immediate = instruction.immediate;
+    switch (instruction.code) {
+      case Code::Parameter: return from_bits(dtype, fmt::format("slot{}", immediate));
+      case Code::ThreadId: return "threadIdx.x";
+      case Code::BlockId: return fmt::format("origin_{0} + blockIdx.{0}", "xyz"[immediate]);
+      case Code::Copy: return in[0].text;
+      case Code::Compute: return compute(instruction, dtype, in);
+      case Code::Pack: return pack(instruction.element, in);
+      case Code::Unpack:
+        return from_bits(dtype,
+                         fmt::format("({} >> {})", in[0].text, immediate * ir::bits_of(dtype)));
+      case Code::Shuffle: return fmt::format("__shfl_sync(~0u, {}, {})", in[0].text, in[1].text);
+      case Code::ShuffleXor:
+        return fmt::format("__shfl_xor_sync(~0u, {}, {})", in[0].text, immediate);
+      case Code::HasFaulted: return "__syncthreads_or(*(volatile u32*)claim)";
+      default: fail_internally("an instruction has no form in CUDA C++");
+    }
+  }
+
+  /// Prints `ptx`, whose placeholders count the results and then `inputs`. The condition goes
+  /// inside it: as an `if` it would end a basic block, across which loads are not gathered.
+  void print_ptx(const Instruction& instruction, std::string ptx, std::vector<Operand> inputs) {
+    const auto is_narrow = [](DType dtype) { return ir::bits_of(dtype) < 32; };
+    std::string outputs;
+    for (const Register result : instruction.results) {
+      const DType dtype = kernel_.dtype_of(result);
+      if (is_narrow(dtype)) {
+        line("u32 word{} = 0;", result.id);
+      } else {
+        write(result, "0");
+      }
+      outputs +=
+          fmt::format("{}\"{}{}\"({}{})", outputs.empty() ? "" : ", ", instruction.when ? '+' : '=',
+                      constraint(dtype), is_narrow(dtype) ? "word" : "r", result.id);
+    }
+    if (instruction.when) {
+      ptx = fmt::format("{{ .reg .pred p; setp.ne.u32 p, %{}, 0; @p {} }}",
+                        instruction.results.size() + inputs.size(), ptx);
+      inputs.push_back({name(instruction.when), DType::Bool});
+    }
+    std::string arguments;
+    for (const auto& [text, dtype] : inputs) {
+      arguments += fmt::format("{}\"{}\"({}{})", arguments.empty() ? "" : ", ", constraint(dtype),
+                               is_narrow(dtype) ? "(u32)" : "", text);
+    }
+    line("asm volatile(\"{}\" : {} : {} : \"memory\");", ptx, outputs, arguments);
+    for (const Register result : instruction.results) {
+      const DType dtype = kernel_.dtype_of(result);
+      if (is_narrow(dtype)) write(result, from_bits(dtype, fmt::format("word{}", result.id)));
+    }
+  }
+
+  void print_access(const Instruction& access) {
+    const bool is_load = access.code == Code::Load;
+    const bool is_shared = access.space == gpu::Space::Shared;
+    std::vector<Operand> inputs = operands(access);
+    if (is_shared) inputs[0].text = "shared + " + inputs[0].text;
+    const size_t count = is_load ? access.results.size() : inputs.size() - 1;
+    const std::string form = fmt::format(
+        "{}{}{}.b{}", is_shared ? "shared" : "global", access.is_read_only ? ".nc" : "",
+        count > 1 ? fmt::format(".v{}", count) : "", 8 * gpu::bytes_moved(kernel_, access) / count);
+    const std::string place = fmt::format("[%{}+{}]", access.results.size(), access.immediate);
+    print_ptx(access,
+              is_load ? fmt::format("ld.{} {}, {};", form, placeholders(0, count), place)
+                      : fmt::format("st.{} {}, {};", form, place, placeholders(1, count)),
+              std::move(inputs));
+  }
+
+  void print_atomic(const Instruction& update) {
+    using enum ir::AtomicKind;
+    constexpr std::array kNames = {"add", "max", "min", "and", "or", "xor", "exch", "cas"};
+    const char* operation = kNames.at(static_cast<size_t>(update.atomic));
+    const std::vector<Operand> in = operands(update);
+    const DType dtype = in.back().dtype;
+    const bool compares = update.atomic == Max || update.atomic == Min;
+    if (compares && ir::is_float(dtype)) {
+      return write(update.results[0], fmt::format("{} ? atomic_update<u{}>({}, {}, {}_{}) : 0",
+                                                  condition(update), ir::bits_of(dtype), in[0].text,
+                                                  in[1].text, operation, ir::name_of(dtype)));
+    }
+    char kind = 'b';
+    if (compares) kind = ir::is_signed_integer(dtype) ? 's' : 'u';
+    if (update.atomic == Add) kind = ir::is_float(dtype) ? 'f' : 'u';
+    print_ptx(update,
+              fmt::format("atom.global.{}.{}{} %0, [%1], %2{};", operation, kind,
+                          ir::bits_of(dtype), update.atomic == CompareExchange ? ", %3" : ""),
+              in);
+  }
+
+  /// The site goes last, because the host takes it as the sign that the record is whole.
+  void print_fault(const Instruction& fault) {
+    const auto set = [&](size_t field, int64_t k, const std::string& value) {
+      line("  fault[{}] = {};", field / sizeof(int64_t) + k, value);
+    };
+    line("if ({} && atomicCAS(claim, 0, 1) == 0) {{", condition(fault));
+    for (int64_t k = 0; k < std::ssize(fault.operands); ++k) {
+      if (k < fault.immediate) {
+        set(offsetof(tb_plugin_fault, coordinates), k, name(fault.operands[k]));
+      } else {
+        set(offsetof(tb_plugin_fault, values), k - fault.immediate, name(fault.operands[k]));
+      }
+    }
+    set(offsetof(tb_plugin_fault, program_id), 0, "tag");
+    line("  __threadfence_system();");
+    set(offsetof(tb_plugin_fault, site), 0, std::to_string(kernel_.messages[fault.message].site));
+    line("}}");
+  }
+
+  void print_printf(const Instruction& print) {
+    const std::vector<Operand> values = operands(print);
+    if (values.size() > kMostPrintedValues) {
+      throw Error(ErrorCode::Limit, "a `print` has {} values, and CUDA takes at most {}",
+                  values.size(), kMostPrintedValues)
+          .at(print.location)
+          .with_fix("split it into several");
+    }
+    const ir::Message& message = kernel_.messages[print.message];
+    std::string format;
+    std::string arguments;
+    for (size_t k = 0; k < values.size(); ++k) {
+      const auto& [text, dtype] = values[k];
+      format += escaped(message.labels[k]);
+      arguments += ", " + text;
+      if (dtype == DType::Bool) {
+        format += "%s";
+        arguments += R"( ? "True" : "False")";
+      } else {
+        format += ir::is_float(dtype) ? "%g" : dtype == DType::U64 ? "%llu" : "%lld";
+      }
+    }
+    line("if ({}) printf(\"{}{}\\n\"{});", condition(print), format, escaped(message.text),
+         arguments);
+  }
+
+  const gpu::Kernel& kernel_;
+  std::string& out_;
+  /// How to write each register that is declared. A constant stands for itself.
+  std::vector<std::string> names_;
+  size_t depth_ = 0;
+};
+
+int count_bulky_ops(const gpu::Kernel& kernel) {
+  int count = 0;
+  gpu::for_each_instruction(kernel.body, [&](const Instruction& each) {
+    count +=
+        each.code == Code::Compute && is_bulky(each.operation, kernel.dtype_of(each.results[0]));
+  });
+  return count;
+}
+
+}  // namespace
+
+gpu::Target target_for(int architecture) {
+  int shared_kibibytes = 99;
+  if (architecture < 80) shared_kibibytes = 64;
+  if (architecture == 80 || architecture == 87) shared_kibibytes = 163;
+  if (architecture >= 90 && architecture < 120) shared_kibibytes = 227;
+  return {.max_shared_bytes = shared_kibibytes * 1024};
+}
+
+std::string entry_name(const ir::Program& program, size_t number) {
+  constexpr size_t kLongest = 64;
+  std::string name = program.name.substr(0, kLongest);
+  const auto is_other = [](char c) {
+    return !(c >= 'a' && c <= 'z') && !(c >= 'A' && c <= 'Z') && !(c >= '0' && c <= '9');
+  };
+  std::ranges::replace_if(name, is_other, '_');
+  return fmt::format("tb_{}_{}", name, number);
+}
+
+std::string emit_source(const ir::Program& program, const gpu::Lowered& lowered, int architecture) {
+  std::string kernels;
+  int bulky_ops = 0;
+  for (size_t k = 0; k < lowered.kernels.size(); ++k) {
+    KernelPrinter(lowered.kernels[k], kernels).print(entry_name(program, k), lowered.recipes[k]);
+    bulky_ops += count_bulky_ops(lowered.kernels[k]);
+  }
+  return prelude_for(kernels, architecture, bulky_ops > kMostInlinedBulkyOps) + kernels;
+}
+
+}  // namespace tilebound::cuda

@@ -1,0 +1,168 @@
+#include "backends/cuda/emit/prelude.h"
+
+#include <fmt/core.h>
+
+#include <vector>
+
+namespace tilebound::cuda {
+namespace {
+
+constexpr std::string_view kTypes = R"(using i8 = signed char;
+using i16 = short;
+using i32 = int;
+using i64 = long long;
+using u8 = unsigned char;
+using u16 = unsigned short;
+using u32 = unsigned;
+using u64 = unsigned long long;
+using f32 = float;
+using f64 = double;
+#define INLINE static __device__ __forceinline__
+)";
+
+struct Function {
+  std::string name;
+  std::string source;
+};
+
+/// The hardware rounds to bf16 from sm_80 on, and to 8-bit floats from sm_89 on.
+void add_narrowing(std::vector<Function>& functions, int architecture) {
+  functions.push_back({"round_to_bf16", R"(INLINE u32 round_to_bf16(f32 x) {
+  const u32 bits = __float_as_uint(x);
+  return x == x ? (bits + 0x7fff + (bits >> 16 & 1)) >> 16 : 0x7fff;
+})"});
+  functions.push_back(
+      {"round_to_f8", R"(INLINE u32 round_to_f8(f32 x, i32 digits, i32 bias, u32 largest) {
+  const u32 bits = __float_as_uint(fabs(x));
+  const u32 rounded = (bits + (1 << (22 - digits)) - 1 + (bits >> (23 - digits) & 1)) >> (23 - digits);
+  const u32 code = bits < (128u - bias) << 23 ? __float2uint_rn(fabs(x) * (1 << (bias - 1 + digits)))
+                                              : rounded - ((127 - bias) << digits);
+  return x == x ? min(code, largest) | __float_as_uint(x) >> 31 << 7 : 0x7f;
+})"});
+  const auto add_pair = [&](std::string_view dtype, std::string_view body) {
+    const std::string name = fmt::format("to_{}_pair", dtype);
+    functions.push_back(
+        {name, fmt::format("INLINE u32 {}(f32 low, f32 high) {{\n  {}\n}}", name, body)});
+  };
+  const auto in_hardware = [](std::string_view format, bool is_16_bits) {
+    return fmt::format(
+        R"({} r; asm("cvt.rn.{}x2.f32 %0, %1, %2;" : "={}"(r) : "f"(high), "f"(low)); return r;)",
+        is_16_bits ? "u32" : "u16", format, is_16_bits ? "r" : "h");
+  };
+  const auto f8_in_software = [](std::string_view format) {
+    return fmt::format("return round_to_f8(low, {0}) | round_to_f8(high, {0}) << 8;", format);
+  };
+  add_pair(
+      "f16",
+      architecture >= 80
+          ? in_hardware("f16", true)
+          : R"(u32 r; asm("{ .reg .b16 a, b; cvt.rn.f16.f32 a, %1; cvt.rn.f16.f32 b, %2; mov.b32 %0, {a, b}; }" : "=r"(r) : "f"(low), "f"(high)); return r;)");
+  add_pair("bf16", architecture >= 80 ? in_hardware("bf16", true)
+                                      : "return round_to_bf16(low) | round_to_bf16(high) << 16;");
+  add_pair("f8e4m3", architecture >= 89 ? in_hardware("satfinite.e4m3", false)
+                                        : f8_in_software("3, 7, 0x7e"));
+  add_pair("f8e5m2", architecture >= 89 ? in_hardware("satfinite.e5m2", false)
+                                        : f8_in_software("2, 15, 0x7b"));
+
+  // An inexact result gets an odd last bit, so that rounding it again cannot meet a false tie.
+  for (const auto& [type, prefix] : {std::pair{"f64", "double"}, {"i64", "ll"}, {"u64", "ull"}}) {
+    functions.push_back(
+        {fmt::format("round_{}_to_odd", type), fmt::format(R"(INLINE f32 round_{0}_to_odd({0} x) {{
+  const bool is_inexact = __{1}2float_rd(x) != __{1}2float_ru(x);
+  return __uint_as_float(__float_as_uint(__{1}2float_rz(x)) | is_inexact);
+}})",
+                                                           type, prefix)});
+  }
+}
+
+void add_widening(std::vector<Function>& functions) {
+  functions.push_back({"from_f16", R"(INLINE f32 from_f16(u16 x) {
+  f32 r; asm("cvt.f32.f16 %0, %1;" : "=f"(r) : "h"(x)); return r;
+})"});
+  functions.push_back(
+      {"from_bf16", "INLINE f32 from_bf16(u16 x) { return __uint_as_float((u32)x << 16); }"});
+  functions.push_back({"from_f8e5m2", "INLINE f32 from_f8e5m2(u8 x) { return from_f16(x << 8); }"});
+  functions.push_back({"from_f8e4m3", R"(INLINE f32 from_f8e4m3(u8 x) {
+  return from_f16((x & 0x80) << 8 | ((x & 0x7f) == 0x7f ? 0x7fff : (x & 0x7f) << 7)) * 256;
+})"});
+}
+
+void add_extremes(std::vector<Function>& functions, int architecture) {
+  for (const std::string_view which : {"min", "max"}) {
+    for (const std::string_view type : {"f32", "f64"}) {
+      const std::string body =
+          type == "f32" && architecture >= 80
+              ? fmt::format(
+                    R"(f32 r; asm("{}.NaN.f32 %0, %1, %2;" : "=f"(r) : "f"(a), "f"(b)); return r;)",
+                    which)
+              : fmt::format("return a == a && b == b ? f{}(a, b) : a + b;", which);
+      functions.push_back(
+          {fmt::format("{}_{}", which, type),
+           fmt::format("INLINE {1} {0}_{1}({1} a, {1} b) {{\n  {2}\n}}", which, type, body)});
+    }
+  }
+  // The hardware has no atomic minimum or maximum of floats.
+  functions.push_back({"atomic_update", R"(template <typename Word, typename T>
+INLINE T atomic_update(i64 address, T operand, T (*combine)(T, T)) {
+  union { Word bits; T value; } seen{*(volatile Word*)address}, next;
+  while (true) {
+    next.value = combine(seen.value, operand);
+    if (next.bits == seen.bits) return seen.value;
+    const Word found = atomicCAS((Word*)address, seen.bits, next.bits);
+    if (found == seen.bits) return seen.value;
+    seen.bits = found;
+  }
+})"});
+}
+
+void add_arithmetic(std::vector<Function>& functions) {
+  // The hardware's own exp2 flushes subnormal results; the square of half the power keeps them.
+  functions.push_back({"quick_exp", R"(INLINE f32 quick_exp(f32 x) {
+  f32 root; asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(root) : "f"(x * 0x1.715476p-1f)); return root * root;
+})"});
+  functions.push_back({"quick_div", R"(INLINE f32 quick_div(f32 a, f32 b) {
+  f32 r; asm("div.full.f32 %0, %1, %2;" : "=f"(r) : "f"(a), "f"(b)); return r;
+})"});
+  functions.push_back({"next_pow2", R"(INLINE i64 next_pow2(i64 x) {
+  return x <= 1 ? 1 : 1ll << min(64 - __clzll(x - 1), 62);
+})"});
+  functions.push_back({"floor_div", R"(template <typename T> BULKY T floor_div(T a, T b) {
+  if (b == 0 || b == -1) return (u64)a * b;
+  const T quotient = a / b;
+  return quotient - ((a ^ b) < 0 && quotient * b != a);
+})"});
+  functions.push_back({"floor_mod", R"(template <typename T> INLINE T floor_mod(T a, T b) {
+  return b == 0 ? 0 : a - (u64)floor_div(a, b) * b;
+})"});
+  for (const char* name :
+       {"exp", "exp2", "log", "log2", "log1p", "sin", "cos", "tanh", "erf", "pow"}) {
+    functions.push_back(
+        {fmt::format("bulky_{}", name),
+         fmt::format(
+             "template <typename... T> BULKY auto bulky_{0}(T... x) {{ return {0}(x...); }}",
+             name)});
+  }
+}
+
+}  // namespace
+
+std::string prelude_for(std::string_view kernels, int architecture, bool outlines_bulky) {
+  std::vector<Function> functions;
+  add_narrowing(functions, architecture);
+  add_widening(functions);
+  add_extremes(functions, architecture);
+  add_arithmetic(functions);
+
+  // Each comes after those that it calls, so one pass from the end finds all that are needed.
+  std::string used;
+  for (auto function = functions.rbegin(); function != functions.rend(); ++function) {
+    if (kernels.find(function->name) != std::string_view::npos ||
+        used.find(function->name) != std::string::npos) {
+      used.insert(0, function->source + "\n");
+    }
+  }
+  return fmt::format("{}#define BULKY {}\n{}", kTypes,
+                     outlines_bulky ? "static __device__ __noinline__" : "INLINE", used);
+}
+
+}  // namespace tilebound::cuda

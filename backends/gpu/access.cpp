@@ -1,0 +1,231 @@
+#include "backends/gpu/access.h"
+
+#include <algorithm>
+
+#include "backends/gpu/schedule.h"
+
+namespace tilebound::gpu {
+namespace {
+
+using ir::DType;
+using ir::OpKind;
+
+constexpr int kWordBytes = 4;
+
+/// The first half of `words`, after dropping `skew` bytes, a multiple of `element_bytes`, from the
+/// front. Registers have no run-time index, so each bit of the skew takes a round of selects.
+Registers drop_bytes(ThreadBuilder& builder, Registers words, Register skew, int element_bytes) {
+  const size_t count = words.size() / 2;
+  for (size_t step = count / 2; step > 0; step /= 2) {
+    const Register bit = builder.binary(OpKind::And, skew, static_cast<int64_t>(step) * kWordBytes);
+    const Register drops = builder.binary(OpKind::NotEqual, bit, 0);
+    for (size_t k = 0; k < count + step; ++k) {
+      words[k] = builder.select(drops, words[k + step], words[k]);
+    }
+  }
+  if (element_bytes < kWordBytes) {
+    const Register bytes = builder.binary(OpKind::And, skew, kWordBytes - 1);
+    const Register bits = builder.cast(builder.binary(OpKind::Mul, bytes, 8), DType::U64);
+    for (size_t k = 0; k < count; ++k) {
+      const Register high =
+          builder.binary(OpKind::ShiftLeft, builder.cast(words[k + 1], DType::U64), 32);
+      const Register pair = builder.binary(OpKind::Or, high, builder.cast(words[k], DType::U64));
+      words[k] = builder.cast(builder.binary(OpKind::ShiftRight, pair, bits), DType::U32);
+    }
+  }
+  words.resize(count);
+  return words;
+}
+
+}  // namespace
+
+AccessLowering::AccessLowering(Block& block, const ir::Op& op, DType dtype, const Layout& layout,
+                               Addressing addressing, MaskRegisters mask)
+    : block_(block),
+      builder_(block.builder),
+      op_(op),
+      access_(op.as<ir::Access>()),
+      dtype_(dtype),
+      addressing_(std::move(addressing)),
+      lanes_(block, layout),
+      presence_(block, lanes_, std::move(mask), access_.vector_axis) {
+  const int bytes = ir::bytes_of(dtype);
+  const int64_t held = op.kind == OpKind::Atomic ? 1 : layout.run(access_.vector_axis);
+  const int64_t aligned = layout.is_rotated ? bytes : std::max(access_.align, bytes);
+  run_bytes_ = std::min<int64_t>(held * bytes, kVectorBytes);
+  finds_skew_ = aligned < run_bytes_ && run_bytes_ >= kWordBytes &&
+                (layout.is_rotated || (op.kind == OpKind::Load && is_long_row(access_, dtype)));
+  if (!finds_skew_) run_bytes_ = std::min(run_bytes_, aligned);
+  if (run_bytes_ < kWordBytes) run_bytes_ = bytes;
+  runs_ = lanes_.slots().runs(access_.vector_axis, run_bytes_ / bytes);
+}
+
+Instruction AccessLowering::access_at(size_t slot, const Lane& lane, Register when) {
+  Instruction access{.when = when, .tensor = access_.tensor, .is_read_only = is_read_only_};
+  Register address = addressing_.base;
+  Register slot_offset = builder_.i64(0);
+  for (size_t axis = 0; axis < lane.size(); ++axis) {
+    const Register step = addressing_.steps[axis];
+    const Register varying = builder_.cast(lane[axis].varying, DType::I64);
+    address = builder_.add(address, builder_.binary(OpKind::Mul, varying, step));
+    const Register fixed = builder_.binary(OpKind::Mul, step, lane[axis].fixed);
+    const std::optional<ir::Bits> constant = builder_.constant_of(fixed);
+    if (constant && *constant + (1U << 20) < 1U << 21) {  // It fits an instruction's immediate.
+      access.immediate += static_cast<int64_t>(*constant);
+    } else {
+      slot_offset = builder_.add(slot_offset, fixed);
+    }
+  }
+  if (!addressing_.offsets.empty()) address = builder_.add(address, addressing_.offsets[slot]);
+  access.operands = {builder_.add(address, slot_offset)};
+  return access;
+}
+
+Instruction AccessLowering::access_to_lane(const Run& run, size_t k, Register when) {
+  return access_at(run[k], lanes_.lane(run[k]), builder_.both(when, presence_.of(run[k])));
+}
+
+Instruction AccessLowering::access_to_run(const Run& run, Register when) {
+  if (run.size() == 1) return access_at(run[0], lanes_.lane(run[0]), when);
+  Instruction access = access_at(run[0], lanes_.unwrapped_lane(run[0]), when);
+  if (op_.kind == OpKind::Load) {
+    access.operands[0] = builder_.sub(access.operands[0], builder_.cast(skew(), DType::I64));
+  }
+  return access;
+}
+
+/// Runs lie whole vectors apart, so it is the same for all of them, in every thread.
+Register AccessLowering::skew() {
+  if (!finds_skew_) return builder_.i32(0);
+  Register start = addressing_.base;
+  if (!addressing_.offsets.empty()) start = builder_.add(start, addressing_.offsets[0]);
+  start = builder_.cast(start, DType::I32);
+  if (lanes_.layout().is_rotated) {
+    start = builder_.sub(start, builder_.binary(OpKind::Mul, block_.phase, ir::bytes_of(dtype_)));
+  }
+  return builder_.binary(OpKind::And, start, run_bytes_ - 1);
+}
+
+Register AccessLowering::is_whole(const Run& run) {
+  if (!finds_skew_) return presence_.may_split(run) ? presence_.covers(run) : presence_.of(run[0]);
+  if (op_.kind == OpKind::Store || presence_.has_lanes()) {
+    return builder_.both(builder_.binary(OpKind::Equal, skew(), 0), presence_.covers(run));
+  }
+  const Register before = builder_.binary(OpKind::FloorDiv, skew(), ir::bytes_of(dtype_));
+  const Register after =
+      builder_.binary(OpKind::Mod, builder_.sub(builder_.i32(0), before), std::ssize(run));
+  return presence_.covers(run, builder_.bounded(before, 0, std::ssize(run) - 1), after);
+}
+
+void AccessLowering::on_edge(const Run& run, Register is_whole, const ThreadBuilder::Body& body) {
+  if (!finds_skew_ && !presence_.may_split(run)) return;
+  builder_.branch(builder_.both(builder_.negation(is_whole), presence_.may_touch(run)), body);
+}
+
+void AccessLowering::shift_into_place(const std::vector<Registers>& loaded,
+                                      const Registers& are_whole) {
+  std::vector<Registers> pairs;
+  for (size_t k = 0; k < runs_.size(); ++k) {
+    Instruction next = access_to_run(runs_[k], are_whole[k]);
+    next.immediate += run_bytes_;
+    pairs.push_back(builder_.load(std::move(next), dtype_, runs_[k].size()));
+  }
+  for (size_t k = 0; k < runs_.size(); ++k) {
+    Registers words = builder_.copy(loaded[k]);
+    words.insert(words.end(), pairs[k].begin(), pairs[k].end());
+    builder_.assign(loaded[k], drop_bytes(builder_, words, skew(), ir::bytes_of(dtype_)));
+  }
+}
+
+Tile AccessLowering::load(bool is_read_only) {
+  is_read_only_ = is_read_only;
+  // Every whole run is on its way before any branch waits for memory.
+  Registers are_whole;
+  std::vector<Registers> loaded;
+  for (const Run& run : runs_) {
+    are_whole.push_back(is_whole(run));
+    loaded.push_back(builder_.load(access_to_run(run, are_whole.back()), dtype_, run.size()));
+    if (finds_skew_ || presence_.may_split(run)) loaded.back() = builder_.copy(loaded.back());
+  }
+  if (!presence_.has_lanes()) {
+    builder_.branch(builder_.binary(OpKind::NotEqual, skew(), 0),
+                    [&] { shift_into_place(loaded, are_whole); });
+  }
+
+  Tile tile{lanes_.layout(), Registers(lanes_.slots().size())};
+  for (size_t r = 0; r < runs_.size(); ++r) {
+    const Run& run = runs_[r];
+    on_edge(run, are_whole[r], [&] {
+      Registers elements;
+      for (size_t k = 0; k < run.size(); ++k) {
+        elements.push_back(
+            builder_.load(access_to_lane(run, k, builder_.boolean(true)), dtype_, 1)[0]);
+      }
+      builder_.assign(loaded[r], builder_.pack(elements));
+    });
+  }
+  for (size_t r = 0; r < runs_.size(); ++r) {
+    const Registers elements = builder_.unpack(loaded[r], dtype_);
+    for (size_t k = 0; k < elements.size(); ++k) tile.slots[runs_[r][k]] = elements[k];
+  }
+  return tile;
+}
+
+void AccessLowering::write(Instruction access, const Registers& values) {
+  access.code = Code::Store;
+  access.operands.insert(access.operands.end(), values.begin(), values.end());
+  builder_.emit(std::move(access));
+}
+
+void AccessLowering::store(const Tile& tile) {
+  const Register is_writer = block_.is_first_among(tile.layout.replica_mask());
+  for (const Run& run : runs_) {
+    const Registers words = builder_.pack(pick(tile.slots, run));
+    const Register whole = is_whole(run);
+    write(access_to_run(run, builder_.both(is_writer, whole)), words);
+    on_edge(run, whole, [&] {
+      const Registers elements = builder_.unpack(words, dtype_);
+      for (size_t k = 0; k < run.size(); ++k)
+        write(access_to_lane(run, k, is_writer), {elements[k]});
+    });
+  }
+}
+
+Tile AccessLowering::atomic(const std::vector<Tile>& operands) {
+  const Register is_writer = block_.is_first_among(lanes_.layout().replica_mask());
+  Tile old{lanes_.layout()};
+  for (const Run& run : runs_) {
+    Instruction update = access_to_lane(run, 0, is_writer);
+    update.code = Code::Atomic;
+    update.atomic = access_.atomic;
+    update.operands[0] = builder_.binary(OpKind::Add, update.operands[0], update.immediate);
+    update.immediate = 0;
+    for (const Tile& operand : operands) update.operands.push_back(operand.slots[run[0]]);
+    old.slots.push_back(builder_.emit(std::move(update), {dtype_})[0]);
+  }
+  return old;
+}
+
+std::string AccessLowering::describe() const {
+  std::string text = fmt::format("{} x {} bytes a thread", runs_.size(), run_bytes_);
+  if (finds_skew_) {
+    text += lanes_.layout().is_rotated ? "; the row is rotated to its alignment at run time"
+                                       : "; the row's alignment is found at run time";
+    const bool shifts = op_.kind == OpKind::Load && !presence_.has_lanes();
+    text += shifts ? ", or two aligned vectors are shifted together" : ", or moves lane by lane";
+    return text + "; its head and tail move lane by lane";
+  }
+  if (presence_.may_split(runs_[0])) {
+    text += "; a vector that crosses an edge moves lane by lane";
+  } else if (!access_.mask.is_whole() && runs_[0].size() > 1) {
+    text += "; no vector crosses an edge, so each takes one test";
+  }
+  if (run_bytes_ == kVectorBytes || access_.shape.empty()) return text;
+  text += "; not wider, because ";
+  if (op_.kind == OpKind::Atomic) return text + "an atomic takes one element";
+  if (access_.vector_axis == ir::kNoAxis) return text + "no axis is known to be consecutive";
+  if (access_.align > run_bytes_) return text + "the tiles that it meets have shorter runs";
+  return text + fmt::format("its rows are only known to be aligned to {} bytes", access_.align);
+}
+
+}  // namespace tilebound::gpu

@@ -1,0 +1,230 @@
+// Tiles that meet lane by lane form a family, which has one layout. Memory decides it: the largest
+// family with an access goes first, and passes its layout on through reshapes, transposes,
+// broadcasts and folds, so that those move no lane between threads. It stops at a family whose own
+// accesses run along another axis; there, and only there, lanes cross through shared memory.
+#include <algorithm>
+#include <numeric>
+
+#include "backends/gpu/schedule.h"
+
+namespace tilebound::gpu {
+namespace {
+
+using ir::OpKind;
+using ir::Value;
+
+/// Below this many lanes, a scattered access costs less than a trip through shared memory.
+constexpr int64_t kLeastLanesToCross = 256;
+
+struct Family {
+  ir::Shape shape;
+  std::vector<const ir::Op*> accesses;
+  std::vector<const ir::Op*> links;  ///< The ops that lead to other families.
+  bool needs_lane_order = false;     ///< So it cannot be rotated.
+  std::optional<Layout> layout;
+};
+
+class LayoutAssigner {
+ public:
+  LayoutAssigner(const Dataflow& dataflow, const Target& target, Schedule& schedule)
+      : dataflow_(dataflow),
+        target_(target),
+        schedule_(schedule),
+        parents_(dataflow.program().types.size()) {
+    std::iota(parents_.begin(), parents_.end(), 0);
+  }
+
+  void run(const ir::Region& body) {
+    ir::for_each_op(body, [&](const ir::Op& op) { join_operands(op); });
+    ir::for_each_op(body, [&](const ir::Op& op) { enrol(op); });
+
+    std::vector<Family*> order;
+    for (auto& [root, family] : families_) order.push_back(&family);
+    std::ranges::stable_sort(order, std::greater{}, [](const Family* family) {
+      return std::pair(!family->accesses.empty(), ir::lane_count(family->shape));
+    });
+    for (Family* family : order) {
+      if (!family->layout) spread(*family, preferred_layout(*family));
+    }
+    for (const Value value : held_) schedule_.layouts.emplace(value, *family_of(value).layout);
+    ir::for_each_op(body, [&](const ir::Op& op) { place(op); });
+  }
+
+ private:
+  uint32_t root_of(Value value) {
+    uint32_t id = value.id;
+    while (parents_[id] != id) id = parents_[id] = parents_[parents_[id]];
+    return id;
+  }
+
+  Family& family_of(Value value) { return families_[root_of(value)]; }
+
+  ir::DType dtype_of(const ir::Access& access) const {
+    return dataflow_.program().tensors[access.tensor].dtype;
+  }
+
+  void join(Value a, Value b) {
+    if (dataflow_.is_held(a) && dataflow_.is_held(b)) parents_[root_of(a)] = root_of(b);
+  }
+
+  /// The held tiles of `op` whose lanes line up.
+  std::vector<Value> aligned_tiles(const ir::Op& op) const {
+    std::vector<Value> tiles = op.results;
+    if (op.kind == OpKind::Dot || op.kind == OpKind::Take) {
+      tiles.push_back(op.operands.back());
+    } else if (ir::is_elementwise(op.kind) || ir::is_access(op.kind) || op.kind == OpKind::Pad ||
+               op.kind == OpKind::Scan || op.kind == OpKind::Report || op.kind == OpKind::Print) {
+      ir::for_each_operand(op, [&](Value operand) { tiles.push_back(operand); });
+    } else {
+      return {};
+    }
+    std::erase_if(tiles, [&](Value tile) { return !dataflow_.is_held(tile); });
+    // The edges of a `Pad` or an index tile's may come from tiles of other shapes.
+    const ir::Shape shape = ir::is_access(op.kind) ? op.as<ir::Access>().shape
+                            : tiles.empty()        ? ir::Shape{}
+                                                   : dataflow_.shape_of(tiles[0]);
+    std::erase_if(tiles, [&](Value tile) { return dataflow_.shape_of(tile) != shape; });
+    return tiles;
+  }
+
+  void join_operands(const ir::Op& op) {
+    const std::vector<Value> tiles = aligned_tiles(op);
+    for (const Value tile : tiles) join(tile, tiles[0]);
+    for (const ir::Region& region : op.regions) {
+      for (size_t k = 0; k < op.results.size(); ++k) {
+        join(op.results[k], region.yields[k]);
+        if (op.kind == OpKind::If) continue;
+        join(op.results[k], op.operands[k]);
+        join(op.results[k], region.arguments[k + (op.kind == OpKind::For ? 1 : 0)]);
+      }
+    }
+  }
+
+  void enrol(const ir::Op& op) {
+    std::vector<Value> defined = op.results;
+    for (const ir::Region& region : op.regions) {
+      defined.insert(defined.end(), region.arguments.begin(), region.arguments.end());
+    }
+    for (const Value value : defined) {
+      if (!dataflow_.is_held(value)) continue;
+      held_.push_back(value);
+      family_of(value).shape = dataflow_.shape_of(value);
+    }
+    if (ir::is_access(op.kind)) {
+      const std::vector<Value> tiles = aligned_tiles(op);
+      if (!tiles.empty()) family_of(tiles[0]).accesses.push_back(&op);
+      if (op.kind == OpKind::Store && is_odd_row(op) && !schedule_.phase_source) {
+        schedule_.phase_source = &op;
+      }
+    }
+    if (op.kind == OpKind::Scan || op.kind == OpKind::Dot) {
+      family_of(op.result()).needs_lane_order = true;
+    }
+    if ((moves_lanes(op.kind) || op.kind == OpKind::Reduce) && dataflow_.is_held(op.operands[0]) &&
+        dataflow_.is_held(op.result())) {
+      family_of(op.operands[0]).links.push_back(&op);
+      family_of(op.result()).links.push_back(&op);
+    }
+  }
+
+  bool is_odd_row(const ir::Op& op) const {
+    const auto& access = op.as<ir::Access>();
+    return op.kind != OpKind::Atomic && access.align < kVectorBytes &&
+           is_long_row(access, dtype_of(access));
+  }
+
+  /// The axis along which the family's accesses are consecutive. A store has the last word.
+  static int memory_axis(const Family& family) {
+    int axis = ir::kNoAxis;
+    for (const ir::Op* op : family.accesses) {
+      const int own = op->as<ir::Access>().vector_axis;
+      if (own == ir::kNoAxis || family.shape[own] == 1) continue;
+      if (axis == ir::kNoAxis || op->kind == OpKind::Store) axis = own;
+    }
+    return axis;
+  }
+
+  /// The runs are as long as the narrowest access can move at once: with longer ones, a wave would
+  /// touch only a part of each line that it reaches.
+  Layout preferred_layout(const Family& family) const {
+    int axis = memory_axis(family);
+    int64_t run = kVectorBytes;
+    bool has_odd_row = false;
+    for (const ir::Op* op : family.accesses) {
+      const auto& access = op->as<ir::Access>();
+      if (access.vector_axis != axis) continue;
+      const bool is_found_at_run_time =
+          is_odd_row(*op) && (op->kind == OpKind::Load || !family.needs_lane_order);
+      const int bytes = is_found_at_run_time ? kVectorBytes : access.align;
+      run = std::min<int64_t>(run, op->kind == OpKind::Atomic
+                                       ? 1
+                                       : std::max(1, bytes / ir::bytes_of(dtype_of(access))));
+      has_odd_row |= is_found_at_run_time;
+    }
+    if (axis == ir::kNoAxis) {
+      axis = Layout{family.shape}.fastest_axis();
+      const bool has_lanes_to_spare = ir::lane_count(family.shape) >= 4 * schedule_.threads;
+      run = family.accesses.empty() && has_lanes_to_spare ? 4 : 1;
+    }
+    Layout layout = blocked_layout(family.shape, axis, run, schedule_.threads, target_.wave_size);
+    layout.is_rotated = has_odd_row && schedule_.phase_source && !family.needs_lane_order;
+    return layout;
+  }
+
+  static bool suits(const Family& family, const Layout& layout) {
+    if (layout.is_rotated && family.needs_lane_order) return false;
+    const int axis = memory_axis(family);
+    return axis == ir::kNoAxis || axis == layout.fastest_axis() || layout.replica_mask() != 0 ||
+           ir::lane_count(family.shape) < kLeastLanesToCross;
+  }
+
+  void spread(Family& start, Layout layout) {
+    start.layout = std::move(layout);
+    std::vector<const Family*> pending = {&start};
+    while (!pending.empty()) {
+      const Family& from = *pending.back();
+      pending.pop_back();
+      for (const ir::Op* link : from.links) {
+        const bool is_forward = &family_of(link->operands[0]) == &from;
+        Family& to = family_of(is_forward ? link->result() : link->operands[0]);
+        if (to.layout) continue;
+        std::optional<Layout> passed;
+        if (link->kind != OpKind::Reduce) {
+          passed = (is_forward ? result_layout : operand_layout)(*link, *from.layout, to.shape);
+        } else if (is_forward) {
+          passed = without_axis(*from.layout, link->as<ir::Fold>().axis);
+        }
+        if (!passed || !suits(to, *passed)) continue;
+        to.layout = std::move(passed);
+        pending.push_back(&to);
+      }
+    }
+  }
+
+  void place(const ir::Op& op) {
+    const bool is_access = ir::is_access(op.kind);
+    if (!is_access && op.kind != OpKind::Report && op.kind != OpKind::Print) return;
+    Family alone{is_access ? op.as<ir::Access>().shape : dataflow_.shape_of(op.operands[0])};
+    if (is_access) alone.accesses = {&op};
+    const std::vector<Value> tiles = aligned_tiles(op);
+    const bool follows = !tiles.empty() && suits(alone, *family_of(tiles[0]).layout);
+    schedule_.op_layouts.emplace(&op,
+                                 follows ? *family_of(tiles[0]).layout : preferred_layout(alone));
+  }
+
+  const Dataflow& dataflow_;
+  const Target& target_;
+  Schedule& schedule_;
+  std::vector<uint32_t> parents_;  ///< A union-find forest over value numbers.
+  std::map<uint32_t, Family> families_;
+  std::vector<Value> held_;
+};
+
+}  // namespace
+
+void assign_layouts(const Dataflow& dataflow, const ir::Region& body, const Target& target,
+                    Schedule& schedule) {
+  LayoutAssigner(dataflow, target, schedule).run(body);
+}
+
+}  // namespace tilebound::gpu

@@ -1,0 +1,55 @@
+// What the schedule and the lowering ask about the values of a program.
+#pragma once
+
+#include <vector>
+
+#include "runtime/ir/program.h"
+
+namespace tilebound::gpu {
+
+/// `Broadcast`, `Reshape`, `Permute` and `Slice`: each lane of the result is one of the operand's.
+inline bool moves_lanes(ir::OpKind kind) {
+  return kind >= ir::OpKind::Broadcast && kind <= ir::OpKind::Slice;
+}
+
+class Dataflow {
+ public:
+  explicit Dataflow(const ir::Program& program);
+
+  const ir::Program& program() const { return program_; }
+  const ir::Shape& shape_of(ir::Value value) const { return program_.type_of(value).shape; }
+  ir::DType dtype_of(ir::Value value) const { return program_.type_of(value).dtype; }
+  /// The op that gives `value` as a result or as an argument of its region; null at the top level.
+  const ir::Op* definition(ir::Value value) const { return facts_[value.id].definition; }
+
+  /// A tile that is a short formula of scalars and lane numbers. It has no layout: each use
+  /// computes the lanes that it needs.
+  bool is_formula(ir::Value value) const { return facts_[value.id].formula_size > 0; }
+  /// A tile that threads hold in their slots.
+  bool is_held(ir::Value value) const { return !shape_of(value).empty() && !is_formula(value); }
+  bool is_used(ir::Value value) const { return facts_[value.id].is_used; }
+  /// Every use rounds it to a float of 16 bits or fewer.
+  bool is_only_narrowed(ir::Value value) const { return facts_[value.id].is_only_narrowed; }
+  /// Bit `k` is set if it depends on coordinate `k` of its block loop.
+  unsigned coordinates_of(ir::Value value) const { return facts_[value.id].coordinates; }
+  /// No block loop writes the tensor, under this name or another.
+  bool is_read_only(int tensor) const;
+
+ private:
+  struct Fact {
+    const ir::Op* definition = nullptr;
+    int formula_size = 0;
+    unsigned coordinates = 0;
+    bool is_used = false;
+    bool is_only_narrowed = true;
+  };
+
+  void visit(const ir::Op& op);
+  int formula_size(const ir::Op& op) const;
+
+  const ir::Program& program_;
+  std::vector<Fact> facts_;
+  std::vector<bool> is_written_;  ///< By storage.
+};
+
+}  // namespace tilebound::gpu

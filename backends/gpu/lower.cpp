@@ -1,0 +1,125 @@
+#include "backends/gpu/lower.h"
+
+#include "backends/gpu/body.h"
+#include "backends/gpu/grid.h"
+
+namespace tilebound::gpu {
+namespace {
+
+struct LoweredLoop {
+  Kernel kernel;
+  Recipe recipe;
+  std::string report;
+  int64_t shared_bytes = 0;  ///< Of one block.
+  Location largest_shared_use;
+};
+
+bool has(const Kernel& kernel, Code code) {
+  bool found = false;
+  for_each_instruction(kernel.body, [&](const Instruction& each) { found |= each.code == code; });
+  return found;
+}
+
+/// Renumbers the parameters that the kernel still reads, and returns their slots.
+std::vector<Slot> keep_used_slots(Kernel& kernel, const std::vector<Slot>& slots) {
+  std::vector<Slot> used;
+  for (Instruction& instruction : kernel.body) {
+    if (instruction.code != Code::Parameter) continue;
+    used.push_back(slots[instruction.immediate]);
+    instruction.immediate = std::ssize(used) - 1;
+  }
+  return used;
+}
+
+/// Blocks that share a hardware block have their shared memory `shared_stride` bytes apart.
+LoweredLoop lower_loop(const Dataflow& dataflow, const ir::Op& block_loop, const Schedule& schedule,
+                       const Target& target, bool follows_fault_site, int64_t shared_stride) {
+  Block block(schedule.threads, target.wave_size);
+  block.builder.location = block_loop.location;
+  Values values(block, dataflow, schedule);
+  if (follows_fault_site) {
+    const Register skips = block.builder.emit({.code = Code::HasFaulted}, {ir::DType::Bool})[0];
+    block.builder.leave_if(skips, Code::Return);
+  }
+  LoweredLoop loop;
+  loop.recipe = {.threads = schedule.threads * schedule.blocks_per_group,
+                 .blocks_per_group = schedule.blocks_per_group,
+                 .max_grid = target.max_grid};
+  enter_block(block, values, block_loop, schedule, shared_stride, loop.recipe);
+  loop.report = lower_body(block, values, dataflow, schedule, block_loop.regions[0]);
+  loop.kernel = block.builder.finish();
+  loop.recipe.slots = keep_used_slots(loop.kernel, values.slots());
+  loop.recipe.uses_faults = follows_fault_site || has(loop.kernel, Code::Fault);
+  loop.shared_bytes = block.shared.size();
+  loop.largest_shared_use = block.shared.largest_use();
+  return loop;
+}
+
+/// How much shared memory a block needs is known only once it is lowered, so blocks that share a
+/// hardware block are lowered again, and fewer of them share it if they need much.
+LoweredLoop fit_loop(const Dataflow& dataflow, const ir::Op& block_loop, Schedule& schedule,
+                     const Target& target, bool follows_fault_site) {
+  LoweredLoop loop = lower_loop(dataflow, block_loop, schedule, target, follows_fault_site, 0);
+  if (loop.shared_bytes > 0 && schedule.blocks_per_group > 1) {
+    while (loop.shared_bytes * schedule.blocks_per_group > target.max_shared_bytes &&
+           loop.recipe.threads > target.wave_size) {
+      schedule.blocks_per_group /= 2;
+      loop.recipe.threads /= 2;
+    }
+    loop =
+        lower_loop(dataflow, block_loop, schedule, target, follows_fault_site, loop.shared_bytes);
+  }
+  const int64_t needed = loop.shared_bytes * schedule.blocks_per_group;
+  if (needed > target.max_shared_bytes) {
+    throw Error(ErrorCode::Limit, "a block needs {} bytes of shared memory, and {} are available",
+                needed, target.max_shared_bytes)
+        .at(loop.largest_shared_use)
+        .with_fix("use smaller tiles");
+  }
+  loop.recipe.shared_bytes = static_cast<int>(needed);
+  return loop;
+}
+
+std::string describe(const ir::Op& block_loop, const Schedule& schedule, const Recipe& recipe) {
+  const auto& grid = block_loop.as<ir::Grid>();
+  std::string text =
+      fmt::format("block loop at line {}: {} thread{} a block", block_loop.location.line,
+                  schedule.threads, schedule.threads == 1 ? "" : "s");
+  if (grid.threads != 0 && grid.threads != schedule.threads) {
+    text += fmt::format(" (the nearest to `threads={}` that suits its tiles)", grid.threads);
+  }
+  if (schedule.blocks_per_group > 1) {
+    text += fmt::format(", {} blocks a hardware block", schedule.blocks_per_group);
+  }
+  text += fmt::format(", {} bytes of shared memory\n", recipe.shared_bytes);
+  if (schedule.order.size() > 1) {
+    text +=
+        fmt::format("  neighbouring blocks differ in `{}`\n", grid.ranges[schedule.order[0]].name);
+  }
+  if (grid.stages != 0 || grid.group != 0 || grid.cluster != 0) {
+    text += "  `stages=`, `group=` and `cluster=` have no effect on this backend\n";
+  }
+  return text;
+}
+
+}  // namespace
+
+Lowered lower(const ir::Program& program, const Target& target) {
+  const Dataflow dataflow(program);
+  Lowered lowered;
+  bool follows_fault_site = false;
+  for (const ir::Op& op : program.body.ops) {
+    if (op.kind != ir::OpKind::BlockLoop) continue;
+    Schedule schedule = make_schedule(dataflow, op, target);
+    LoweredLoop loop = fit_loop(dataflow, op, schedule, target, follows_fault_site);
+    follows_fault_site = loop.recipe.uses_faults;
+    if (!op.as<ir::Grid>().is_helper) {
+      lowered.report += describe(op, schedule, loop.recipe) + loop.report;
+    }
+    lowered.kernels.push_back(std::move(loop.kernel));
+    lowered.recipes.push_back(std::move(loop.recipe));
+  }
+  return lowered;
+}
+
+}  // namespace tilebound::gpu

@@ -1,0 +1,119 @@
+#include "backends/gpu/schedule.h"
+
+#include <algorithm>
+
+namespace tilebound::gpu {
+namespace {
+
+using ir::OpKind;
+
+/// The code of a thread grows with its slots, and far below this they no longer fit in registers.
+constexpr int64_t kMaxLanesPerThread = 256;
+/// A tile this small stays in one thread.
+constexpr int64_t kMaxLanesOfOneThread = 4;
+/// Hardware blocks of this size fill a multiprocessor, which takes few blocks at a time.
+constexpr int kGroupThreads = 128;
+
+/// What the body of a block loop asks of its threads.
+struct Demand {
+  int64_t lanes = 1;  ///< Of the largest tile.
+  Location location;
+  int64_t lanes_per_thread = 1;
+};
+
+/// A thread needs several loads in flight, and work to set against what it pays once for each
+/// fold or product. Past that, more threads hide more latency.
+int64_t lanes_per_thread_for(const Dataflow& dataflow, const ir::Op& op) {
+  if (op.kind == OpKind::Dot) return 64;
+  if (op.kind == OpKind::Reduce) return 32;
+  if (op.kind == OpKind::Permute && dataflow.is_held(op.result())) return 16;
+  if (!ir::is_access(op.kind) || op.as<ir::Access>().shape.empty()) return 1;
+  const ir::DType dtype = dataflow.program().tensors[op.as<ir::Access>().tensor].dtype;
+  return std::clamp(2 * kVectorBytes / ir::bytes_of(dtype), 4, 16);
+}
+
+Demand measure_demand(const Dataflow& dataflow, const ir::Region& body) {
+  Demand demand;
+  ir::for_each_op(body, [&](const ir::Op& op) {
+    const auto weigh = [&](ir::Value value) {
+      const int64_t lanes = ir::lane_count(dataflow.shape_of(value));
+      if (lanes <= demand.lanes) return;
+      demand.lanes = lanes;
+      demand.location = op.location;
+    };
+    std::ranges::for_each(op.operands, weigh);
+    std::ranges::for_each(op.results, weigh);
+    demand.lanes_per_thread = std::max(demand.lanes_per_thread, lanes_per_thread_for(dataflow, op));
+  });
+  return demand;
+}
+
+int choose_threads(const Demand& demand, int hint, const Target& target) {
+  if (demand.lanes > kMaxLanesPerThread * target.max_threads) {
+    throw Error(ErrorCode::Limit, "a tile has {} lanes, and a block on this GPU holds at most {}",
+                demand.lanes, kMaxLanesPerThread * target.max_threads)
+        .at(demand.location)
+        .with_fix("loop over smaller tiles");
+  }
+  if (demand.lanes == 1 || (hint == 0 && demand.lanes <= kMaxLanesOfOneThread)) return 1;
+  const auto threads_at = [&](int64_t lanes_per_thread) {
+    return int64_t{1} << bits_for((demand.lanes - 1) / lanes_per_thread + 1);
+  };
+  // The most threads leave each too few registers, and have the slowest barriers.
+  const int64_t wanted =
+      hint > 0 ? int64_t{1} << bits_for(hint)
+               : std::min<int64_t>(threads_at(demand.lanes_per_thread), target.max_threads / 2);
+  return static_cast<int>(std::clamp<int64_t>(std::max(wanted, threads_at(kMaxLanesPerThread)),
+                                              target.wave_size, target.max_threads));
+}
+
+/// The coordinates that move the first store along consecutive elements.
+unsigned coordinates_along_stores(const Dataflow& dataflow, const ir::Region& body) {
+  unsigned coordinates = 0;
+  ir::for_each_op(body, [&](const ir::Op& op) {
+    if (op.kind != OpKind::Store || coordinates != 0) return;
+    for (const ir::AccessAxis& axis : op.as<ir::Access>().axes) {
+      const ir::Op* stride = dataflow.definition(axis.stride);
+      if (stride && stride->kind == OpKind::Constant && stride->as<ir::Literal>().bits == 1) {
+        coordinates |= dataflow.coordinates_of(axis.bound.start);
+      }
+    }
+  });
+  return coordinates;
+}
+
+/// Blocks that run together should write neighbouring bytes: the cache then joins their halves of
+/// a line, where memory would have to read the line to change a part of it.
+std::vector<int> choose_order(const Dataflow& dataflow, const ir::Op& block_loop) {
+  std::vector<int> order;
+  for (size_t k = block_loop.as<ir::Grid>().ranges.size(); k-- > 0;) {
+    order.push_back(static_cast<int>(k));
+  }
+  const unsigned along_stores = coordinates_along_stores(dataflow, block_loop.regions[0]);
+  std::ranges::stable_partition(order, [&](int k) { return (along_stores >> k & 1U) != 0; });
+  return order;
+}
+
+}  // namespace
+
+Schedule make_schedule(const Dataflow& dataflow, const ir::Op& block_loop, const Target& target) {
+  const ir::Region& body = block_loop.regions[0];
+  Schedule schedule;
+  schedule.threads =
+      choose_threads(measure_demand(dataflow, body), block_loop.as<ir::Grid>().threads, target);
+  if (schedule.threads <= target.wave_size) {
+    schedule.blocks_per_group = kGroupThreads / schedule.threads;
+  }
+  schedule.order = choose_order(dataflow, block_loop);
+  assign_layouts(dataflow, body, target, schedule);
+  return schedule;
+}
+
+bool is_long_row(const ir::Access& access, ir::DType dtype) {
+  constexpr int64_t kLeastBytes = 1024;
+  const int axis = access.vector_axis;
+  return axis != ir::kNoAxis && axis == single_row_axis(access.shape) && ir::bytes_of(dtype) <= 4 &&
+         access.shape[axis] * ir::bytes_of(dtype) >= kLeastBytes;
+}
+
+}  // namespace tilebound::gpu

@@ -1,0 +1,42 @@
+// The choices for one block loop that decide its speed, and never its result.
+#pragma once
+
+#include <map>
+
+#include "backends/gpu/dataflow.h"
+#include "backends/gpu/layout.h"
+#include "backends/gpu/target.h"
+
+namespace tilebound::gpu {
+
+/// The widest access of one thread.
+inline constexpr int kVectorBytes = 16;
+
+struct Schedule {
+  /// The threads that run one block: 1, a wave, or a power of two above that.
+  int threads = 1;
+  /// Blocks of at most a wave share a hardware block.
+  int blocks_per_group = 1;
+  /// The grid's ranges, from the one that neighbouring hardware blocks differ in.
+  std::vector<int> order;
+
+  /// Of each tile that is held.
+  std::map<ir::Value, Layout> layouts;
+  /// Of each access, `Report` and `Print`, whose tiles are brought to it.
+  std::map<const ir::Op*, Layout> op_layouts;
+  /// The store whose address gives the phase of the rotated layouts, if any is.
+  const ir::Op* phase_source = nullptr;
+};
+
+/// Throws `limit` for a tile that the threads cannot hold.
+Schedule make_schedule(const Dataflow& dataflow, const ir::Op& block_loop, const Target& target);
+
+/// Fills in the layouts, once the threads are chosen.
+void assign_layouts(const Dataflow& dataflow, const ir::Region& body, const Target& target,
+                    Schedule& schedule);
+
+/// Whether the access is one long row of consecutive elements, for which finding the aligned
+/// vectors at run time pays. In shorter rows, heads and tails would be most of the work.
+bool is_long_row(const ir::Access& access, ir::DType dtype);
+
+}  // namespace tilebound::gpu

@@ -1,0 +1,294 @@
+#include "backends/gpu/thread_builder.h"
+
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "runtime/ir/arithmetic.h"
+
+namespace tilebound::gpu {
+namespace {
+
+using ir::DType;
+using ir::OpKind;
+
+/// A vendor's compiler takes tens of seconds over this many.
+constexpr size_t kMaxInstructions = 200'000;
+constexpr int kWordBytes = 4;
+
+bool commutes(OpKind operation) {
+  using enum OpKind;
+  return operation == Add || operation == Mul || operation == And || operation == Or ||
+         operation == Xor;
+}
+
+}  // namespace
+
+ThreadBuilder::ThreadBuilder() : scopes_(1) {}
+
+std::optional<ir::Bits> ThreadBuilder::constant_of(Register value) const {
+  const Fact& fact = facts_[value.id];
+  if (fact.code != Code::Constant) return std::nullopt;
+  return static_cast<ir::Bits>(fact.immediate);
+}
+
+Register ThreadBuilder::constant(DType dtype, ir::Bits bits) {
+  const auto value = static_cast<int64_t>(ir::from_memory(dtype, bits));
+  const Register result = pure(Code::Constant, dtype, value);
+  return dtype == DType::I32 ? bounded(result, value, value) : result;
+}
+
+Register ThreadBuilder::pure(Code code, DType result, int64_t immediate, Registers operands) {
+  return intern({.code = code, .operands = std::move(operands), .immediate = immediate}, result);
+}
+
+Register ThreadBuilder::intern(Instruction instruction, DType result) {
+  Key key = {static_cast<int64_t>(instruction.code),
+             static_cast<int64_t>(instruction.operation),
+             static_cast<int64_t>(instruction.rounding),
+             static_cast<int64_t>(instruction.element),
+             static_cast<int64_t>(result),
+             instruction.immediate};
+  for (const Register operand : instruction.operands) key.push_back(operand.id);
+  if (const auto found = known_.find(key); found != known_.end()) return found->second;
+
+  const Fact fact{instruction.code, instruction.operation,
+                  instruction.operands.empty() ? Register{} : instruction.operands[0],
+                  instruction.immediate};
+  const Register value = emit(std::move(instruction), {result})[0];
+  facts_[value.id] = fact;
+  known_.emplace(key, value);
+  scopes_.back().keys.push_back(std::move(key));
+  return value;
+}
+
+Register ThreadBuilder::compute(OpKind operation, DType result, Registers operands,
+                                Rounding rounding) {
+  const auto is_constant = [&](Register value) { return constant_of(value).has_value(); };
+  if (std::ranges::all_of(operands, is_constant)) {
+    std::array<ir::Bits, 3> bits = {};
+    for (size_t k = 0; k < operands.size(); ++k) bits[k] = *constant_of(operands[k]);
+    return constant(
+        result, ir::apply(operation, dtype_of(operands.back()), result, bits[0], bits[1], bits[2]));
+  }
+  if (commutes(operation) && is_constant(operands[0])) std::swap(operands[0], operands[1]);
+  if (const Register simpler = simplify(operation, result, operands)) return simpler;
+
+  Range range;
+  if (result == DType::I32 && operands.size() == 2) {
+    range = range_of(operation, facts_[operands[0].id].range, facts_[operands[1].id].range);
+  }
+  const Register value = intern({.code = Code::Compute,
+                                 .operands = std::move(operands),
+                                 .operation = operation,
+                                 .rounding = rounding},
+                                result);
+  return bounded(value, range.lowest, range.highest);
+}
+
+Register ThreadBuilder::simplify(OpKind operation, DType result, const Registers& operands) {
+  using enum OpKind;
+  const Register a = operands[0];
+  if (operation == Cast || operation == Bitcast) return dtype_of(a) == result ? a : Register{};
+  if (operation == Select) {
+    if (const auto condition = constant_of(a)) return operands[*condition != 0 ? 1 : 2];
+    return operands[1] == operands[2] ? operands[1] : Register{};
+  }
+  if (operands.size() != 2 || ir::is_float(dtype_of(a))) return {};
+  const Register b = operands[1];
+  if (ir::is_comparison(operation)) return simplify_comparison(operation, a, b);
+  if (a == b && (operation == And || operation == Or)) return a;
+  if (a == b && (operation == Sub || operation == Xor)) return constant(result, 0);
+
+  const std::optional<ir::Bits> value = constant_of(b);
+  if (value == 0U) {
+    if (operation == Mul || operation == And) return b;
+    const bool is_neutral = operation == Add || operation == Sub || operation == Or ||
+                            operation == Xor || operation == ShiftLeft || operation == ShiftRight;
+    if (is_neutral) return a;
+  }
+  if (value == 1U) {
+    if (operation == Mul || operation == FloorDiv) return a;
+    if (result == DType::Bool && (operation == And || operation == Or)) {
+      return operation == And ? a : b;
+    }
+  }
+  // Division rounds down, so by a power of two it is a shift whatever the sign.
+  if (value && static_cast<int64_t>(*value) > 0 && std::has_single_bit(*value)) {
+    if (operation == FloorDiv) return binary(ShiftRight, a, std::countr_zero(*value));
+    if (operation == Mod) return binary(And, a, static_cast<int64_t>(*value - 1));
+  }
+  return {};
+}
+
+Register ThreadBuilder::simplify_comparison(OpKind operation, Register a, Register b) {
+  if (dtype_of(a) != DType::I32) return {};
+  if (operation != OpKind::Less && operation != OpKind::LessEqual) return {};
+  const Range left = facts_[a.id].range;
+  const Range right = facts_[b.id].range;
+  const int64_t gap = operation == OpKind::Less ? 1 : 0;
+  if (left.highest + gap <= right.lowest) return boolean(true);
+  if (left.lowest + gap > right.highest) return boolean(false);
+  return {};
+}
+
+ThreadBuilder::Range ThreadBuilder::range_of(OpKind operation, Range a, Range b) const {
+  const bool are_natural = a.lowest >= 0 && b.lowest >= 0;
+  Range range;
+  if (operation == OpKind::Add) range = {a.lowest + b.lowest, a.highest + b.highest};
+  if (operation == OpKind::Sub) range = {a.lowest - b.highest, a.highest - b.lowest};
+  if (operation == OpKind::And && b.lowest >= 0) range = {0, b.highest};
+  if (operation == OpKind::Mul && are_natural) range = {a.lowest * b.lowest, a.highest * b.highest};
+  const bool may_wrap = range.lowest < INT32_MIN || range.highest > INT32_MAX;
+  return may_wrap ? Range{} : range;
+}
+
+Register ThreadBuilder::bounded(Register value, int64_t lowest, int64_t highest) {
+  Range& range = facts_[value.id].range;
+  range = {std::max(range.lowest, lowest), std::min(range.highest, highest)};
+  return value;
+}
+
+Register ThreadBuilder::binary(OpKind operation, Register a, Register b) {
+  return compute(operation, ir::is_comparison(operation) ? DType::Bool : dtype_of(a), {a, b});
+}
+
+Register ThreadBuilder::binary(OpKind operation, Register a, int64_t b) {
+  return binary(operation, a, constant(dtype_of(a), static_cast<ir::Bits>(b)));
+}
+
+Register ThreadBuilder::select(Register condition, Register a, Register b) {
+  return compute(OpKind::Select, dtype_of(a), {condition, a, b});
+}
+
+Register ThreadBuilder::cast(Register value, DType dtype) {
+  return compute(OpKind::Cast, dtype, {value});
+}
+
+Registers ThreadBuilder::pack(const Registers& elements) {
+  const size_t per_word = kWordBytes / ir::bytes_of(dtype_of(elements[0]));
+  if (per_word <= 1 || elements.size() < per_word) return elements;
+  Registers words;
+  for (size_t k = 0; k < elements.size(); k += per_word) {
+    words.push_back(pack_word({&elements[k], &elements[k] + per_word}));
+  }
+  return words;
+}
+
+Register ThreadBuilder::pack_word(Registers elements) {
+  const DType element = dtype_of(elements[0]);
+  const Register word = facts_[elements[0].id].operand;
+  bool is_that_word = element != DType::Bool;  // A stored bool is 0 or 1, whatever was loaded.
+  bool is_narrowed = ir::is_float(element);
+  for (size_t k = 0; k < elements.size(); ++k) {
+    const Fact& fact = facts_[elements[k].id];
+    is_that_word &= fact.code == Code::Unpack && fact.operand == word &&
+                    fact.immediate == static_cast<int64_t>(k);
+    is_narrowed &= fact.code == Code::Compute && fact.operation == OpKind::Cast &&
+                   dtype_of(fact.operand) == DType::F32;
+  }
+  if (is_that_word) return word;
+  // Hardware rounds two floats at once.
+  if (is_narrowed) {
+    for (Register& value : elements) value = facts_[value.id].operand;
+  }
+  return intern({.code = Code::Pack, .operands = std::move(elements), .element = element},
+                DType::U32);
+}
+
+Registers ThreadBuilder::unpack(const Registers& words, DType element) {
+  if (dtype_of(words[0]) == element) return words;
+  Registers elements;
+  for (const Register word : words) {
+    for (int k = 0; k < kWordBytes / ir::bytes_of(element); ++k) {
+      elements.push_back(pure(Code::Unpack, element, k, {word}));
+    }
+  }
+  return elements;
+}
+
+Registers ThreadBuilder::emit(Instruction instruction, const std::vector<DType>& results) {
+  if (++instruction_count_ > kMaxInstructions) {
+    throw Error(ErrorCode::Limit, "a thread of this block would have more than {} instructions",
+                kMaxInstructions)
+        .at(location)
+        .with_fix("use smaller tiles, or `range` in place of `unroll`");
+  }
+  Registers values;
+  const std::optional<ir::Bits> when = constant_of(instruction.when);
+  if (when == 0U) {
+    for (const DType dtype : results) values.push_back(constant(dtype, 0));
+    return values;
+  }
+  if (when) instruction.when = {};
+  for (const DType dtype : results) {
+    values.push_back({static_cast<uint32_t>(facts_.size())});
+    instruction.results.push_back(values.back());
+    kernel_.dtypes.push_back(dtype);
+    facts_.emplace_back();
+  }
+  instruction.location = location;
+  scopes_.back().list.push_back(std::move(instruction));
+  return values;
+}
+
+Registers ThreadBuilder::load(Instruction access, DType element, size_t count) {
+  access.code = Code::Load;
+  const size_t words = count * ir::bytes_of(element) / kWordBytes;
+  const bool is_packed = words > 0 && words < count;
+  return emit(std::move(access),
+              is_packed ? std::vector(words, DType::U32) : std::vector(count, element));
+}
+
+int ThreadBuilder::add_message(const ir::Message& message) {
+  kernel_.messages.push_back(message);
+  return static_cast<int>(kernel_.messages.size()) - 1;
+}
+
+Registers ThreadBuilder::copy(const Registers& values) {
+  Registers copies;
+  for (const Register value : values) {
+    copies.push_back(emit({.code = Code::Copy, .operands = {value}}, {dtype_of(value)})[0]);
+  }
+  return copies;
+}
+
+void ThreadBuilder::assign(const Registers& variables, const Registers& values) {
+  for (size_t k = 0; k < variables.size(); ++k) {
+    emit({.code = Code::Copy, .results = {variables[k]}, .operands = {values[k]}});
+  }
+}
+
+std::vector<Instruction> ThreadBuilder::nested(const Body& body) {
+  scopes_.emplace_back();
+  if (body) body();
+  Scope scope = std::move(scopes_.back());
+  scopes_.pop_back();
+  for (const Key& key : scope.keys) known_.erase(key);
+  return std::move(scope.list);
+}
+
+void ThreadBuilder::branch(Register condition, const Body& body, const Body& otherwise) {
+  if (const auto value = constant_of(condition)) {
+    if (const Body& taken = *value != 0 ? body : otherwise) taken();
+    return;
+  }
+  emit({.code = Code::If,
+        .operands = {condition},
+        .body = nested(body),
+        .otherwise = nested(otherwise)});
+}
+
+void ThreadBuilder::loop(const Body& body) { emit({.code = Code::Loop, .body = nested(body)}); }
+
+void ThreadBuilder::leave_if(Register condition, Code exit) {
+  branch(condition, [&] { emit({.code = exit}); });
+}
+
+Kernel ThreadBuilder::finish() {
+  kernel_.body = std::move(scopes_.front().list);
+  remove_dead_code(kernel_);
+  return std::move(kernel_);
+}
+
+}  // namespace tilebound::gpu

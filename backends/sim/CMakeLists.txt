@@ -1,0 +1,1 @@
+tilebound_plugin(sim gpu)
