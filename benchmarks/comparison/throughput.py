@@ -29,6 +29,7 @@ def fastest(launchers: list[Callable[..., None]], tensors: list[Tensor]) -> timi
 
 
 def contenders(workload: Workload, inputs: list[Tensor], out: Tensor) -> dict[str, timing.Run]:
+    torch.compiler.reset()  # After a few shapes of one function, it would stop compiling.
     operation = OPERATIONS[workload.name]
     tensors = [*inputs, out]
     runs: dict[str, timing.Run] = {
@@ -42,13 +43,20 @@ def contenders(workload: Workload, inputs: list[Tensor], out: Tensor) -> dict[st
         from . import triton_kernels
 
         runs["Triton"] = fastest(triton_kernels.candidates(workload), tensors)
-    else:
+        return runs
+
+    def into_out(*arguments: Tensor) -> None:
+        arguments[-1].copy_(operation.function(*arguments[:-1]))
+
+    # On the host, a fresh output costs a page fault for every page.
+    runs["compile into out"] = partial(torch.compile(into_out, dynamic=False), *tensors)
+    if operation.numpy and out.dtype != torch.bfloat16:
         runs["NumPy"] = partial(operation.numpy, *(tensor.numpy() for tensor in tensors))
     return runs
 
 
 def measure(workload: Workload, device: str, rounds: int) -> dict[str, float]:
-    """Each contender's median rate, in GB/s."""
+    """Each contender's median rate, in the workload's unit."""
     inputs = workload.make_inputs(device)
     widened = [tensor.float() if tensor.is_floating_point() else tensor for tensor in inputs]
     expected = OPERATIONS[workload.name].function(*widened)
@@ -59,10 +67,10 @@ def measure(workload: Workload, device: str, rounds: int) -> dict[str, float]:
 
     clock, calls = (timing.gpu_clock, 20) if device == "cuda" else (timing.host_clock, 2)
     seconds = timing.take_turns(runs, clock, calls, rounds)
-    return {name: workload.bytes_moved(out) / time / 1e9 for name, time in seconds.items()}
+    return {name: workload.work(out) / time / 1e9 for name, time in seconds.items()}
 
 
 def describe(workload: Workload, rates: dict[str, float]) -> str:
     best_peer = max(rate for name, rate in rates.items() if name != OURS)
     figures = "  ".join(f"{name} {rate:6.1f}" for name, rate in rates.items())
-    return f"{workload!s:32} {rates[OURS] / best_peer:.3f} of the best peer; GB/s: {figures}"
+    return f"{workload!s:32} {rates[OURS] / best_peer:.3f} of the best peer; {workload.unit}: {figures}"
