@@ -46,7 +46,8 @@ std::byte* thread_arena(int64_t bytes) {
     std::byte bytes[kArenaAlignment];
   };
   thread_local std::vector<Line> lines;
-  if (std::ssize(lines) * kArenaAlignment < bytes) lines = std::vector<Line>(bytes / kArenaAlignment + 1);
+  if (std::ssize(lines) * kArenaAlignment < bytes)
+    lines = std::vector<Line>(bytes / kArenaAlignment + 1);
   return reinterpret_cast<std::byte*>(lines.data());
 }
 
@@ -61,10 +62,12 @@ int64_t count_blocks(std::span<const int64_t> counts) {
   return total;
 }
 
-void share_blocks(Run& run, Blocks* blocks, int64_t count, double nanoseconds, int64_t arena_bytes) {
+void share_blocks(Run& run, Blocks* blocks, int64_t count, double nanoseconds,
+                  int64_t arena_bytes) {
   const auto run_range = [&](const tbb::blocked_range<int64_t>& range) {
     if (run.has_faulted.load(std::memory_order_relaxed)) return;
     blocks(&run, run.slots, thread_arena(arena_bytes), range.begin(), range.end());
+    std::atomic_thread_fence(std::memory_order_seq_cst);  // Nothing weaker orders streaming stores.
   };
   // A range is split only while it is longer than its grain.
   const auto grain = static_cast<size_t>(std::max(2 * kShareableNanoseconds / nanoseconds, 1.0));
@@ -110,8 +113,8 @@ class Executable final : public sdk::Executable {
       : device_(device),
         program_id_(program_id),
         object_(object, {{kRunBlocks, reinterpret_cast<void*>(run_blocks)},
-                          {kFault, reinterpret_cast<void*>(report_fault)},
-                          {kPrint, reinterpret_cast<void*>(print)}}),
+                         {kFault, reinterpret_cast<void*>(report_fault)},
+                         {kPrint, reinterpret_cast<void*>(print)}}),
         entry_(reinterpret_cast<Entry*>(object_.find(kEntry))) {}
 
   void launch(const sdk::Launch& launch) const override {

@@ -12,7 +12,6 @@ namespace {
 
 constexpr int kPatchRows = 6;
 constexpr int kLeftoverRows = 2;
-constexpr int kCacheLine = 64;
 
 /// A pitch that is an odd number of cache lines spreads a column over all the sets of the cache.
 Buffer pack(Block& block, ir::Value tile, ir::DType dtype, const Box& box) {
@@ -46,12 +45,13 @@ struct Multiplier {
       for (int u = 0; u < unroll; ++u) add_outer_product(sums, rows, k + u, left);
     });
     for (int r = 0; r < height; ++r) {
-      for (int v = 0; v < vectors; ++v) store(rows[r], left + v * lanes, sums[r * vectors + v].get());
+      for (int v = 0; v < vectors; ++v)
+        store(rows[r], left + v * lanes, sums[r * vectors + v].get());
     }
   }
 
-  void add_outer_product(const std::vector<llvm::Variable>& sums, const std::vector<Val>& rows, Val k,
-                         Val left) const {
+  void add_outer_product(const std::vector<llvm::Variable>& sums, const std::vector<Val>& rows,
+                         Val k, Val left) const {
     std::vector<Val> across;
     for (int v = 0; v < vectors; ++v) {
       across.push_back(block.code.load(address(b, k, left + v * lanes), element, lanes));
@@ -70,7 +70,8 @@ struct Multiplier {
   void store(Val row, Val column, Val sum) const {
     const Val to = address(c, row, column);
     if (const int64_t columns = c.type.shape[1]; columns % (int64_t{lanes} * vectors) != 0) {
-      const Val is_inside = block.code.ramp(Element::I32, lanes) < cast(-column + columns, Element::I32);
+      const Val is_inside =
+          block.code.ramp(Element::I32, lanes) < cast(-column + columns, Element::I32);
       sum = select(is_inside, sum, block.code.load(to, element, lanes));
     }
     block.code.store(to, sum);
@@ -98,7 +99,8 @@ void emit_dot(Block& block, const ir::Op& op) {
   const Buffer b = pack(block, op.operands[1], type.dtype, {depth, columns});
 
   const ir::Value addend = op.operands[2];
-  const bool is_in_place = block.buffer_of(addend) != nullptr && block.last_use(addend) == block.step;
+  const bool is_in_place =
+      block.buffer_of(addend) != nullptr && block.last_use(addend) == block.step;
   const Buffer c = is_in_place ? *block.buffer_of(addend) : block.allocate(type);
   if (!is_in_place) fill(block, c, addend, box);
 

@@ -9,6 +9,8 @@
 
 namespace tilebound::cpu {
 
+inline constexpr int kCacheLine = 64;
+
 struct Isa {
   const char* name;  ///< The architecture in a target, such as "avx2" in `cpu:avx2`.
   llvm::Machine machine;

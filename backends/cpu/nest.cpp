@@ -30,7 +30,7 @@ void for_each_row(Block& block, const Box& box, int axis,
 }
 
 Sweep::Sweep(Block& block, const Row& row, const ir::Shape& shape, const Box& box, int axis)
-    : block_(block), row_(row), axis_(axis) {
+    : block_(block), row_(row), axis_(axis), interior_(row.interior()) {
   if (axis == ir::kNoAxis) return;
   extent_ = shape[axis];
   span_ = box[axis];
@@ -41,9 +41,17 @@ Sweep::Sweep(Block& block, const Row& row, const ir::Shape& shape, const Box& bo
   while (interior_width > edge_width && leaves_many_lanes()) interior_width /= 2;
 }
 
+void Sweep::align_interior(const Path& path, Val is_wanted) {
+  const Val first = interior_.first ? greater(interior_.first, span_.first) : span_.first;
+  const Val address = cast(block_.code.advance(path.start, path.element, first), Element::I64);
+  const Val gap = unsigned_quotient(-address & (kCacheLine - 1), bits_of(path.element) / 8);
+  interior_.first = first + select(is_wanted, gap, 0);
+  is_aligned_ = true;
+}
+
 bool Sweep::has_edges() const {
-  return row_.interior().first || row_.interior().end || !span_.first.is(0) ||
-         !span_.end.is(extent_) || extent_ % interior_width != 0;
+  return interior_.first || interior_.end || !span_.first.is(0) || !span_.end.is(extent_) ||
+         extent_ % interior_width != 0;
 }
 
 // One loop serves the lanes before the interior, those after it, and rows that have none:
@@ -61,8 +69,8 @@ void Sweep::run(const std::function<void(Chunk&)>& body) const {
   if (axis_ == ir::kNoAxis) return interior_chunk(code.integer(0));
   if (!has_edges()) return code.count(span_.first, span_.end, interior_width, interior_chunk);
 
-  const Span& interior = row_.interior();
-  const Val last_start = (interior.end ? lesser(interior.end, span_.end) : span_.end) - interior_width;
+  const Val last_start =
+      (interior_.end ? lesser(interior_.end, span_.end) : span_.end) - interior_width;
   const llvm::Variable position(span_.first);
   const auto is_unfinished = [&] { return position.get() < span_.end; };
   const auto cross_interior = [&] {
@@ -74,13 +82,18 @@ void Sweep::run(const std::function<void(Chunk&)>& body) const {
   };
   code.loop_while(is_unfinished, [&] {
     if (interior_width <= extent_) {
-      code.when(interior.first ? position.get() >= interior.first : code.boolean(true), cross_interior);
+      code.when(interior_.first ? position.get() >= interior_.first : code.boolean(true),
+                cross_interior);
     }
     code.when(is_unfinished(), [&] {
       Chunk chunk{.position = position.get(), .width = edge_width, .is_interior = false};
-      chunk.active = positions(chunk) < cast(span_.end, Element::I32);
+      const Val next = chunk.position + edge_width;
+      const Val stop = is_aligned_ ? select(chunk.position < interior_.first,
+                                            lesser(interior_.first, span_.end), span_.end)
+                                   : span_.end;
+      chunk.active = positions(chunk) < cast(stop, Element::I32);
       body(chunk);
-      position.set(chunk.position + edge_width);
+      position.set(is_aligned_ ? lesser(next, stop) : next);
     });
   });
 }
@@ -88,8 +101,9 @@ void Sweep::run(const std::function<void(Chunk&)>& body) const {
 void Sweep::note(const std::string& what) const {
   if (axis_ == ir::kNoAxis) return;
   const char* how = row_.moves_edges_by_lane() ? "moving a partial vector lane by lane" : "masked";
-  block_.note(fmt::format("{}: {} lanes at a time along axis {}; {}", what, interior_width, axis_,
-                          has_edges() ? fmt::format("at an edge {}, {}", edge_width, how) : "no edge"));
+  block_.note(
+      fmt::format("{}: {} lanes at a time along axis {}; {}", what, interior_width, axis_,
+                  has_edges() ? fmt::format("at an edge {}, {}", edge_width, how) : "no edge"));
 }
 
 }  // namespace tilebound::cpu

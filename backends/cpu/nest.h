@@ -19,6 +19,9 @@ class Sweep {
   /// Makes every chunk this wide.
   void fix_width(int width) { interior_width = edge_width = width; }
 
+  /// Where `is_wanted`, starts the interior at a position whose element of `path` starts a line.
+  void align_interior(const Path& path, Val is_wanted);
+
   /// Emits `body` once for the interior, and once for the other chunks unless there can be none.
   void run(const std::function<void(Chunk&)>& body) const;
 
@@ -37,6 +40,8 @@ class Sweep {
   int axis_;
   int64_t extent_ = 1;
   Span span_;
+  Span interior_;
+  bool is_aligned_ = false;
 };
 
 }  // namespace tilebound::cpu
