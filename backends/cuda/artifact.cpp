@@ -6,7 +6,7 @@ namespace tilebound::cuda {
 namespace {
 
 /// "TBCUDA", and a number that rises whenever the members below change.
-constexpr int64_t kFormat = 0x01'00'41'44'55'43'42'54;
+constexpr int64_t kFormat = 0x02'00'41'44'55'43'42'54;
 
 [[noreturn]] void refuse() {
   throw Error(ErrorCode::Plugin, "the compiled kernel is damaged, or from another version")
@@ -61,14 +61,30 @@ struct Reader {
 };
 
 template <typename Archive>
+void transfer(Archive& archive, gpu::Slot& slot, const Artifact& artifact) {
+  archive.number(slot.kind);
+  archive.number(slot.value);
+  const int count =
+      slot.kind == gpu::Slot::Kind::Address ? artifact.tensor_count : artifact.argument_count;
+  if (slot.kind != gpu::Slot::Kind::Constant && (slot.value < 0 || slot.value >= count)) refuse();
+}
+
+template <typename Archive>
 void transfer(Archive& archive, std::vector<gpu::Slot>& slots, const Artifact& artifact) {
   archive.length(slots);
-  for (gpu::Slot& slot : slots) {
-    archive.number(slot.kind);
-    archive.number(slot.value);
-    const int count =
-        slot.kind == gpu::Slot::Kind::Address ? artifact.tensor_count : artifact.argument_count;
-    if (slot.kind != gpu::Slot::Kind::Constant && (slot.value < 0 || slot.value >= count)) refuse();
+  for (gpu::Slot& slot : slots) transfer(archive, slot, artifact);
+}
+
+template <typename Archive>
+void transfer(Archive& archive, gpu::TensorMap& map, const Artifact& artifact) {
+  archive.number(map.tensor);
+  if (map.tensor < 0 || map.tensor >= artifact.tensor_count) refuse();
+  archive.number(map.element_bytes);
+  archive.length(map.axes);
+  for (gpu::TensorMap::Axis& axis : map.axes) {
+    transfer(archive, axis.length, artifact);
+    transfer(archive, axis.stride, artifact);
+    archive.number(axis.box);
   }
 }
 
@@ -85,7 +101,8 @@ void transfer(Archive& archive, Artifact& artifact) {
   archive.length(artifact.entries);
   for (auto& [name, recipe] : artifact.entries) {
     // Naming every member makes a new one a compile error here.
-    auto& [threads, shared_bytes, slots, counts, blocks_per_group, max_grid, uses_faults] = recipe;
+    auto& [threads, shared_bytes, slots, counts, blocks_per_group, max_grid, uses_faults,
+           is_persistent, tensor_maps] = recipe;
     archive.text(name);
     archive.number(threads);
     archive.number(shared_bytes);
@@ -94,6 +111,9 @@ void transfer(Archive& archive, Artifact& artifact) {
     archive.number(blocks_per_group);
     for (int64_t& most : max_grid) archive.number(most);
     archive.number(uses_faults);
+    archive.number(is_persistent);
+    archive.length(tensor_maps);
+    for (gpu::TensorMap& map : tensor_maps) transfer(archive, map, artifact);
   }
 }
 

@@ -38,6 +38,14 @@ class LayoutAssigner {
     ir::for_each_op(body, [&](const ir::Op& op) { join_operands(op); });
     ir::for_each_op(body, [&](const ir::Op& op) { enrol(op); });
 
+    std::vector<Family*> pinned;
+    for (const auto& [value, layout] : schedule_.pinned) {
+      if (!dataflow_.is_held(value) || family_of(value).layout) continue;
+      family_of(value).layout = layout;
+      pinned.push_back(&family_of(value));
+    }
+    for (Family* family : pinned) spread(*family, *family->layout);
+
     std::vector<Family*> order;
     for (auto& [root, family] : families_) order.push_back(&family);
     std::ranges::stable_sort(order, std::greater{}, [](const Family* family) {

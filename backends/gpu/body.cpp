@@ -15,13 +15,14 @@ using ir::Value;
 class BodyLowering {
  public:
   BodyLowering(Block& block, Values& values, const Dataflow& dataflow, const Schedule& schedule,
-               const ir::Region& body)
+               const ir::Region& body, Role& role)
       : block_(block),
         builder_(block.builder),
         values_(values),
         dataflow_(dataflow),
         schedule_(schedule),
-        body_(body) {}
+        body_(body),
+        role_(role) {}
 
   std::string run() {
     if (const ir::Op* store = schedule_.phase_source) {
@@ -37,7 +38,10 @@ class BodyLowering {
       if (op.results.size() == 1 && dataflow_.is_formula(op.result())) continue;
       if (op.location) builder_.location = op.location;
       const size_t uses = block_.shared.use_count();
-      lower(op);
+      std::string remark;
+      if (!role_.lower(op, remark)) lower(op);
+      if (!remark.empty()) note(remark);
+      role_.finish(op);
       if (op.regions.empty() && block_.shared.use_count() != uses) {
         note(fmt::format("{}: lanes cross between threads in shared memory", ir::name_of(op.kind)));
       }
@@ -186,9 +190,11 @@ class BodyLowering {
       }
       define_all({region.arguments.begin() + (is_counted ? 1 : 0), region.arguments.end()},
                  builder_.copy(carried));
-      lower(region);
-      builder_.assign(carried, flatten(op, region.yields));
-      if (region.leave) builder_.leave_if(values_.scalar(region.leave), Code::Break);
+      role_.lower_trip(op, [&] {
+        lower(region);
+        builder_.assign(carried, flatten(op, region.yields));
+        if (region.leave) builder_.leave_if(values_.scalar(region.leave), Code::Break);
+      });
     });
     define_all(op.results, carried);
   }
@@ -260,6 +266,7 @@ class BodyLowering {
   const Dataflow& dataflow_;
   const Schedule& schedule_;
   const ir::Region& body_;
+  Role& role_;
   std::string report_;
   std::set<std::string> noted_;
 };
@@ -267,8 +274,8 @@ class BodyLowering {
 }  // namespace
 
 std::string lower_body(Block& block, Values& values, const Dataflow& dataflow,
-                       const Schedule& schedule, const ir::Region& body) {
-  return BodyLowering(block, values, dataflow, schedule, body).run();
+                       const Schedule& schedule, const ir::Region& body, Role&& role) {
+  return BodyLowering(block, values, dataflow, schedule, body, role).run();
 }
 
 }  // namespace tilebound::gpu

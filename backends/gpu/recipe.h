@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "backends/gpu/matrix_form.h"
 #include "runtime/ir/program.h"
 
 namespace tilebound::gpu {
@@ -24,6 +25,42 @@ struct Slot {
   bool operator==(const Slot&) const = default;
 };
 
+/// Tells the copy engine about a whole tensor. A *box* is a part of it, whose elements outside the
+/// tensor are read as zeros. In shared memory a box is dense, with axis 0 fastest, and `swizzled`
+/// in rows along that axis, which take 32, 64 or 128 bytes.
+struct TensorMap {
+  struct Axis {
+    Slot length;
+    Slot stride;  ///< In elements. That of axis 0 is 1.
+    int box = 1;  ///< At most 256.
+
+    bool operator==(const Axis&) const = default;
+  };
+
+  int tensor = 0;
+  int element_bytes = 1;
+  std::vector<Axis> axes;  ///< At most 5.
+
+  bool operator==(const TensorMap&) const = default;
+};
+
+/// A box starts no further from 0 than this, and no axis of a tensor map is longer.
+inline constexpr int64_t kMaxMapPosition = int64_t{1} << 30;
+
+/// Whether the copy engine can follow `map` in this launch. The stride of an axis of length 1 does
+/// not count. `value_of(slot)` gives a slot's value.
+template <typename ValueOf>
+bool is_mappable(const TensorMap& map, const ValueOf& value_of) {
+  if (value_of(Slot{Slot::Kind::Address, map.tensor}) % kChunkBytes != 0) return false;
+  return std::ranges::all_of(map.axes, [&](const TensorMap::Axis& axis) {
+    const auto length = static_cast<int64_t>(value_of(axis.length));
+    if (length < 1 || length > kMaxMapPosition) return false;
+    if (length == 1 || &axis == map.axes.data()) return true;
+    const int64_t bytes = static_cast<int64_t>(value_of(axis.stride)) * map.element_bytes;
+    return bytes > 0 && bytes < int64_t{1} << 40 && bytes % kChunkBytes == 0;
+  });
+}
+
 /// For one block loop.
 struct Recipe {
   int threads = 1;  ///< Of a hardware block; a multiple of the wave size.
@@ -35,6 +72,10 @@ struct Recipe {
   int blocks_per_group = 1;
   std::array<int64_t, 3> max_grid = {};
   bool uses_faults = false;  ///< It has a `Fault` or a `HasFaulted`.
+  /// The kernel loops over the blocks itself, and all counts are on axis 0. It is launched once,
+  /// with as many hardware blocks as run at a time, or as the counts give if that is fewer.
+  bool is_persistent = false;
+  std::vector<TensorMap> tensor_maps;  ///< At most 16.
 
   bool operator==(const Recipe&) const = default;
 };
@@ -47,9 +88,11 @@ struct GridPart {
 
 /// Calls `launch(part)` until the grid is covered: never for an empty one, and once unless it is
 /// past the hardware's limits. So no kernel pays for a loop that few grids need.
-/// `value_of(slot)` gives a slot's value in this launch.
+/// `value_of(slot)` gives a slot's value in this launch. A persistent kernel gets no more hardware
+/// blocks than `resident`.
 template <typename ValueOf, typename Launch>
-void for_each_grid_part(const Recipe& recipe, const ValueOf& value_of, const Launch& launch) {
+void for_each_grid_part(const Recipe& recipe, const ValueOf& value_of, const Launch& launch,
+                        int64_t resident = 1) {
   std::array<int64_t, 3> whole = {1, 1, 1};
   bool overflows = false;
   for (size_t axis = 0; axis < 3; ++axis) {
@@ -61,6 +104,7 @@ void for_each_grid_part(const Recipe& recipe, const ValueOf& value_of, const Lau
   }
   if (overflows) throw Error(ErrorCode::Limit, "the grid has more than 2^63 blocks");
   if (recipe.blocks_per_group > 1) whole[0] = (whole[0] - 1) / recipe.blocks_per_group + 1;
+  if (recipe.is_persistent) whole[0] = std::min({whole[0], resident, recipe.max_grid[0]});
 
   GridPart part;
   auto& [origin, size] = part;

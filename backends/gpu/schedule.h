@@ -20,6 +20,9 @@ struct Schedule {
   /// The grid's ranges, from the one that neighbouring hardware blocks differ in.
   std::vector<int> order;
 
+  /// Layouts that instructions ask for, which spread before any other. The first to reach a family
+  /// has its way.
+  std::vector<std::pair<ir::Value, Layout>> pinned;
   /// Of each tile that is held.
   std::map<ir::Value, Layout> layouts;
   /// Of each access, `Report` and `Print`, whose tiles are brought to it.

@@ -43,7 +43,9 @@ int64_t SharedMemory::reserve(int64_t bytes) {
 }
 
 void SharedMemory::barrier() {
-  if (threads_ > 1) {
+  if (has_other_roles_) {
+    builder_.emit({.code = Code::Barrier, .immediate = threads_, .scope = Scope::Role});
+  } else if (threads_ > 1) {
     builder_.emit(
         {.code = Code::Barrier, .scope = threads_ > wave_size_ ? Scope::Block : Scope::Wave});
   }

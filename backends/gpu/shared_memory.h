@@ -16,6 +16,8 @@ class SharedMemory {
   /// Gives the offset of `bytes` bytes, a multiple of 16, that may be written now.
   int64_t reserve(int64_t bytes);
   void barrier();
+  /// The hardware block has further threads, which take no part in these barriers.
+  void exclude_other_roles() { has_other_roles_ = true; }
   /// The barrier between the writes and the reads of the last reservation.
   void publish();
 
@@ -48,6 +50,7 @@ class SharedMemory {
   ThreadBuilder& builder_;
   int threads_;
   int wave_size_;
+  bool has_other_roles_ = false;
   State state_;
   Bytes reserved_;
   /// For each open loop, what a trip may write before its first barrier.

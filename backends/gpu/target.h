@@ -13,6 +13,13 @@ struct Target {
   int max_shared_bytes = 64 * 1024;  ///< For one hardware block.
   /// The most hardware blocks of one launch, along each axis.
   std::array<int64_t, 3> max_grid = {2147483647, 65535, 65535};
+
+  /// `WaveProduct`, `LoadMatrices`, `CopyChunk` and signals: from sm_80.
+  bool has_wave_products = false;
+  bool has_f8_products = false;  ///< From sm_89.
+  bool has_copy_engine = false;  ///< `CopyBox`: from sm_90.
+  /// `GroupProduct`, and registers that pass between wave groups: on sm_90a alone.
+  bool has_group_products = false;
 };
 
 }  // namespace tilebound::gpu

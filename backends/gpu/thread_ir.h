@@ -7,13 +7,14 @@
 #include <string>
 #include <vector>
 
+#include "backends/gpu/matrix_form.h"
 #include "runtime/ir/program.h"
 
 namespace tilebound::gpu {
 
 /// A scalar of one thread, by its number in the kernel. The default is no register.
 /// It is visible from its first write to the end of the list that holds that write. Only `Copy`
-/// writes it again.
+/// and `GroupProduct` write it again.
 struct Register {
   uint32_t id = 0;
 
@@ -22,11 +23,13 @@ struct Register {
 };
 
 enum class Code : uint8_t {
-  Constant,   ///< `immediate` holds its `ir::Bits`.
-  Parameter,  ///< Entry `immediate` of the recipe's `slots`, in the result's dtype.
-  ThreadId,   ///< The thread's number in its hardware block, as i32.
-  BlockId,    ///< Along hardware axis `immediate`, as i64, with the launch's origin added.
-  Copy,       ///< (value).
+  Constant,      ///< `immediate` holds its `ir::Bits`.
+  Parameter,     ///< Entry `immediate` of the recipe's `slots`, in the result's dtype.
+  ThreadId,      ///< The thread's number in its hardware block, as i32.
+  BlockId,       ///< Along hardware axis `immediate`, as i64, with the launch's origin added.
+  BlockCount,    ///< The hardware blocks of a launch that `is_persistent`, as i64.
+  HasTensorMap,  ///< A bool: whether the host could make the recipe's tensor map `immediate`.
+  Copy,          ///< (value).
   /// The elementwise `operation`, as `ir::apply` defines it. i32 and u32 compute too: as in 64
   /// bits, keeping the low half.
   Compute,
@@ -62,10 +65,58 @@ enum class Code : uint8_t {
   /// Every thread of the block reaches it.
   HasFaulted,
   Print,  ///< (values): where `when` holds, prints one line, as `ir::OpKind::Print` does.
+
+  // A *signal* is 8 bytes of shared memory at `address + immediate`. Its phases are numbered from
+  // 0, and one ends when all of its arrivals have come and no expected byte is outstanding. What a
+  // thread did before it arrived takes effect before what another does after awaiting that phase.
+  // These obey `when`.
+  InitSignal,  ///< (address, i32 arrivals of each phase). A block barrier must precede its use.
+  Arrive,      ///< (address), or (address, i32 bytes), which the phase then expects from `CopyBox`.
+  /// (address, i32 parity): waits while the number of the current phase has this parity. So a wait
+  /// for 1 passes a new signal.
+  Await,
+
+  // Copies to shared memory, which end at any time before the phase that waits for them does.
+  /// (shared address, global address, bool): one chunk of `tensor`, at `immediate` past the shared
+  /// address. Where the bool is false it reads nothing, and writes zeros.
+  CopyChunk,
+  /// (signal's address): its current phase does not end before this thread's earlier `CopyChunk`s
+  /// have. That counts as no arrival.
+  HoldForChunks,
+  /// (shared address, signal's address, an i32 position for each axis of tensor map `map`): the
+  /// copy engine moves the box that starts there to `immediate` past the shared address, a multiple
+  /// of eight of its rows, and gives the signal the whole box's bytes. It obeys `when`.
+  CopyBox,
+  /// What `Store` and `CopyChunk` put in shared memory is visible to a `GroupProduct` only after
+  /// this: in the writer ahead of its barrier, or in the reader once it has waited.
+  FenceShared,
+
+  // Every thread of the wave reaches these together. `MatrixForm` has the lanes of the products.
+  /// (shared address): gives 2 or 4 u32 words, one of each 8 x 8 matrix of 16-bit elements. Thread
+  /// `8 * m + r` names row `r` of matrix `m`, a chunk at `address + immediate`. Thread `4 * g + t`
+  /// gets elements `2 * t` and `2 * t + 1` of row `g`, or with `transposes` those of column `g`.
+  LoadMatrices,
+  WaveProduct,  ///< (c, a, b): gives `d`, of eight columns.
+
+  // Every thread of a wave group reaches these together.
+  /// (registers): those that other instructions have written may now enter a `GroupProduct`.
+  FenceProducts,
+  /// (c, a or its shared address, b's shared address): starts a product of 64 rows, and of two
+  /// columns for each result, up to 256. The results are the very registers of `c`, or with no
+  /// addend new ones. Until it is awaited, only a later product with the same results may touch
+  /// them, and neither `a` nor `b` may change.
+  GroupProduct,
+  CommitProducts,  ///< The products since the last commit become a batch.
+  /// (the registers that are free again): waits for all but the last `immediate` batches.
+  AwaitProducts,
+  /// Each thread may use `immediate` registers from here on. It never changes a result.
+  ShedRegisters,
+  ClaimRegisters,
 };
 
 enum class Space : uint8_t { Global, Shared };
-enum class Scope : uint8_t { Wave, Block };
+/// `Role` is the threads whose number is below the barrier's `immediate`, a multiple of a wave.
+enum class Scope : uint8_t { Wave, Block, Role };
 
 /// How closely a `Compute` on floats must round.
 enum class Rounding : uint8_t {
@@ -90,6 +141,9 @@ struct Instruction {
   ir::AtomicKind atomic = ir::AtomicKind::Add;
   Scope scope = Scope::Block;
   int message = 0;  ///< An entry of the kernel's `messages`.
+  int map = 0;      ///< An entry of the recipe's `tensor_maps`.
+  bool transposes = false;
+  MatrixForm form;
 
   std::vector<Instruction> body;
   std::vector<Instruction> otherwise;

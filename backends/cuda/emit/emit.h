@@ -19,7 +19,9 @@ std::string entry_name(const ir::Program& program, size_t number);
 ///   - the three origins of the `gpu::GridPart`;
 ///   - where the recipe `uses_faults`: the address of the fault record, in host-visible memory; the
 ///     address of a u32 in device memory, which is 0 until a fault claims the record and which the
-///     host clears when it collects one; and a tag that is copied into the record.
+///     host clears when it collects one; and a tag that is copied into the record;
+///   - where it has `tensor_maps`: a mask, whose bit `k` says that map `k` `is_mappable`.
+/// The maps come ahead of all these, as the driver encodes them: 128 bytes each, aligned to 64.
 std::string emit_source(const ir::Program& program, const gpu::Lowered& lowered, int architecture);
 
 }  // namespace tilebound::cuda
