@@ -35,13 +35,13 @@ Places take_connected(std::span<const Formula> facts, Places& candidates, Formul
 
 /// With no goal, looks for a contradiction among the chosen facts.
 Outcome attempt(std::span<const Formula> facts, const Places& chosen, Formula goal,
-                bool is_exhaustive, Fuel& fuel) {
+                Strategy strategy, Fuel& fuel) {
   std::vector<Premise> premises;
   if (goal.exists()) premises.push_back({goal, true});
   for (size_t rank = 0; rank < chosen.size(); ++rank) {
     premises.push_back({facts[chosen[rank]], false, {bit_for(rank)}});
   }
-  Finding finding = search(premises, is_exhaustive, fuel);
+  Finding finding = search(premises, strategy, fuel);
   Outcome outcome{finding.verdict, {}, std::move(finding.witness)};
   for (size_t rank = 0; rank < chosen.size(); ++rank) {
     if ((finding.reasons.facts & bit_for(rank)) != 0) outcome.facts_used.push_back(chosen[rank]);
@@ -54,14 +54,14 @@ void drop_needless_facts(std::span<const Formula> facts, Places& used, Formula g
   for (const size_t suspect : Places(used)) {
     Places others = used;
     if (std::erase(others, suspect) == 0) continue;
-    Outcome outcome = attempt(facts, others, goal, false, fuel);
+    Outcome outcome = attempt(facts, others, goal, Strategy::Quick, fuel);
     if (outcome.is_proved()) used = std::move(outcome.facts_used);
   }
 }
 
 /// Facts that share no variable are separate problems. One contradiction is a proof, and a witness
 /// is made of one for each.
-Outcome decide(std::span<const Formula> facts, Formula goal, const Effort& effort) {
+Outcome decide(std::span<const Formula> facts, Formula goal, const Effort& effort, Strategy strategy) {
   if (goal.exists() && goal.is_true()) return {Verdict::Proved};
   Places left;
   for (size_t place = 0; place < facts.size(); ++place) {
@@ -78,7 +78,7 @@ Outcome decide(std::span<const Formula> facts, Formula goal, const Effort& effor
       chosen.push_back(left.back());
       left.pop_back();
     }
-    Outcome part = attempt(facts, chosen, goal, effort.find_witness, fuel);
+    Outcome part = attempt(facts, chosen, goal, strategy, fuel);
     if (part.is_proved()) {
       if (effort.fewest_facts) drop_needless_facts(facts, part.facts_used, goal, fuel);
       return part;
@@ -102,7 +102,12 @@ Outcome confirmed(Outcome outcome, std::span<const Formula> facts, Formula goal)
 }  // namespace
 
 Outcome prove(std::span<const Formula> facts, Formula goal, const Effort& effort) {
-  return confirmed(decide(facts, goal, effort), facts, goal);
+  if (!effort.find_witness) return decide(facts, goal, effort, Strategy::Quick);
+  Effort half = effort;
+  half.fuel /= 2;
+  Outcome outcome = decide(facts, goal, half, Strategy::Exhaustive);
+  if (outcome.verdict == Verdict::Unknown) outcome = decide(facts, goal, half, Strategy::ByValues);
+  return confirmed(std::move(outcome), facts, goal);
 }
 
 Outcome prove_impossible(std::span<const Formula> facts, const Effort& effort) {

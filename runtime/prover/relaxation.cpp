@@ -124,7 +124,7 @@ class Elimination {
     return result_.conflict || (is_finite(least) && least >= 0);
   }
 
-  /// Factors go last, so that rows about them alone appear and their values are chosen first.
+  /// Products and their factors go last, so that rows about them alone appear.
   /// Then a column whose coefficients on one side are all 1 is preferred, because eliminating it
   /// loses nothing over the integers; and then the one that adds the fewest rows.
   size_t cheapest_column() {
@@ -138,7 +138,7 @@ class Elimination {
     }
     fuel_.spend(1 + live_.size() / 4);
     size_t cheapest = 0;
-    std::tuple least{3, false, 0};
+    std::tuple least{2, false, 0};
     for (size_t place = 0; place < tallies_.size(); ++place) {
       const auto [below, above] = tallies_[place];
       if (below.rows + above.rows == 0) continue;
@@ -146,7 +146,7 @@ class Elimination {
       const int growth = below.rows * above.rows - below.rows - above.rows +
                          (is_usable(column.bounds.range.low) ? above.rows : 0) +
                          (is_usable(column.bounds.range.high) ? below.rows : 0);
-      const int phase = !is_atom(column.monomial) ? 1 : column.is_factor ? 2 : 0;
+      const int phase = column.is_factor || !is_atom(column.monomial) ? 1 : 0;
       const std::tuple cost{phase, !below.is_exact && !above.is_exact, growth};
       if (cost < least) {
         least = cost;

@@ -20,8 +20,8 @@ namespace {
 
 constexpr int kMaxDecisions = 64;
 constexpr int kMaxProductRounds = 4;
+constexpr int kMaxSignSplits = 12;
 /// On one path of a search that is not exhaustive.
-constexpr int kQuickSignSplits = 6;
 constexpr int kQuickValueSplits = 2;
 
 struct Disjunction {
@@ -39,8 +39,8 @@ struct Case {
 
 class Search {
  public:
-  Search(std::span<const Premise> premises, bool is_exhaustive, Fuel& fuel)
-      : premises_(premises), is_exhaustive_(is_exhaustive), fuel_(fuel) {}
+  Search(std::span<const Premise> premises, Strategy strategy, Fuel& fuel)
+      : premises_(premises), strategy_(strategy), fuel_(fuel) {}
 
   Finding run() {
     std::vector<size_t> roots;
@@ -93,7 +93,7 @@ class Search {
       const std::vector<Integer> values = values_in(system, relaxation);
       if (auto witness = witness_at(values)) return {Verdict::Refuted, {}, std::move(*witness)};
       std::vector<Row> products;
-      if (!system.is_linear() && rounds++ < kMaxProductRounds) {
+      if (strategy_ != Strategy::ByValues && !system.is_linear() && rounds++ < kMaxProductRounds) {
         products = violated_products(relaxation, fuel_);
         if (products.empty()) products = bridging_products(relaxation, fuel_);
       }
@@ -134,13 +134,13 @@ class Search {
       return split(current, parts.size(), violated->reasons,
                    [&](Case& next, size_t k, Reasons why) { assume(next, parts[k], why); });
     }
-    if (current.sign_splits < kQuickSignSplits) {
+    if (strategy_ != Strategy::ByValues && current.sign_splits < kMaxSignSplits) {
       if (const auto cofactor = undecided_cofactor(current.system, relaxation, fuel_)) {
         ++current.sign_splits;
         return split_range(current, *cofactor, {{0, 0}, {1, kInfinity}, {-kInfinity, -1}});
       }
     }
-    if (!is_exhaustive_ && (relaxation.gap.empty() || current.value_splits >= kQuickValueSplits)) {
+    if (strategy_ == Strategy::Quick && (relaxation.gap.empty() || current.value_splits >= kQuickValueSplits)) {
       return {};
     }
     return split_values(current, relaxation);
@@ -223,7 +223,7 @@ class Search {
       Finding finding = explore(next);
       if (finding.verdict == Verdict::Refuted) return finding;
       if (finding.verdict == Verdict::Unknown) {
-        if (!is_exhaustive_) return finding;
+        if (strategy_ == Strategy::Quick) return finding;
         is_open = true;
       } else if ((finding.reasons.decisions & decision) == 0) {
         return finding;
@@ -235,15 +235,15 @@ class Search {
   }
 
   std::span<const Premise> premises_;
-  bool is_exhaustive_;
+  Strategy strategy_;
   Fuel& fuel_;
   Problem problem_;
 };
 
 }  // namespace
 
-Finding search(std::span<const Premise> premises, bool is_exhaustive, Fuel& fuel) {
-  return Search(premises, is_exhaustive, fuel).run();
+Finding search(std::span<const Premise> premises, Strategy strategy, Fuel& fuel) {
+  return Search(premises, strategy, fuel).run();
 }
 
 }  // namespace tilebound::prover

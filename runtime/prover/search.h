@@ -19,7 +19,12 @@ struct Finding {
   Assignment witness;
 };
 
-/// Unless `is_exhaustive`, it gives up at the first case that only trying values could settle.
-Finding search(std::span<const Premise> premises, bool is_exhaustive, Fuel& fuel);
+enum class Strategy : uint8_t {
+  Quick,       ///< Gives up at the first case that only trying values could settle.
+  Exhaustive,  ///< Tries values once reasoning about products has nothing to add.
+  ByValues,    ///< Tries the values of factors at once, which is better where they are few.
+};
+
+Finding search(std::span<const Premise> premises, Strategy strategy, Fuel& fuel);
 
 }  // namespace tilebound::prover

@@ -69,7 +69,8 @@ Term multiply(Term a, Term b) {
 }
 
 /// Multiples of the divisor leave the dividend, and a factor common to the rest cancels, so that
-/// `(8 * i + 4 * j + 9) // 8` is `i + j // 2 + 1`.
+/// `(8 * i + 4 * j + 9) // 8` is `i + j // 2 + 1`. The two ways to write a quotient that rounds up,
+/// `-(-n // 8)` and `(n + 7) // 8`, give one term.
 Term divide_by_constant(TermKind kind, Term dividend, Integer divisor) {
   NodeTable& table = table_of(dividend);
   std::vector<Summand> wholes;
@@ -80,6 +81,11 @@ Term divide_by_constant(TermKind kind, Term dividend, Integer divisor) {
     } else {
       parts.push_back({monomial, coefficient});
     }
+  }
+  const auto is_negative = [](const Summand& part) { return part.coefficient < 0; };
+  if (!parts.empty() && std::ranges::all_of(parts, is_negative)) {
+    const Term mirrored = divide_by_constant(kind, divisor - 1 - dividend, divisor);
+    return kind == TermKind::Quotient ? -mirrored : divisor - 1 - mirrored;
   }
   const Integer offset = floor_mod(dividend.node().constant, divisor);
   const Term rest = table.sum(offset, parts);

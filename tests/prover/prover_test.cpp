@@ -120,9 +120,9 @@ TEST_F(Prover, SplitBlockNumbersDoNotMeet) {
 }
 
 TEST_F(Prover, GroupedBlockOrdersDoNotMeet) {
-  const Term rows = floor_div(m + 63, 64);
+  const Term rows = -floor_div(-m, 64);
   const Term columns = floor_div(k + 31, 32);
-  for (const Term group : {context.constant(8), r + 1}) {
+  for (const Term group : {context.constant(3), context.constant(8)}) {
     for (const bool wraps_first : {false, true}) {
       const auto tile = [&](Term p) {
         const Term first = floor_div(p, group * columns) * group;

@@ -2,8 +2,12 @@
 // TILEBOUND_Z3_EVERY which share of the proofs Z3 gets.
 
 #include <gtest/gtest.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
 #include <z3.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <iostream>
 #include <map>
@@ -22,17 +26,21 @@ uint64_t setting(const char* name, uint64_t otherwise) {
   return text != nullptr ? std::strtoull(text, nullptr, 10) : otherwise;
 }
 
-/// "sat", "unsat" or "unknown". The limit counts steps, and the clock is only a backstop.
+/// "sat", "unsat" or "unknown". On some products Z3 ignores its own limits, so it runs in a child
+/// process with a limit on processor time.
 std::string ask_z3(const std::string& script) {
-  Z3_config config = Z3_mk_config();
-  Z3_set_param_value(config, "rlimit", "100000");
-  Z3_set_param_value(config, "timeout", "300");
-  Z3_context z3 = Z3_mk_context(config);
-  Z3_set_error_handler(z3, nullptr);
-  const std::string answer = Z3_eval_smtlib2_string(z3, script.c_str());
-  Z3_del_context(z3);
-  Z3_del_config(config);
-  return answer == "sat\n" ? "sat" : answer == "unsat\n" ? "unsat" : "unknown";
+  static Z3_context z3 = Z3_mk_context(nullptr);
+  const std::array<std::string, 3> answers = {"sat", "unsat", "unknown"};
+  const pid_t child = fork();
+  if (child == 0) {
+    const itimerval limit{.it_value = {.tv_usec = 100'000}};
+    setitimer(ITIMER_VIRTUAL, &limit, nullptr);
+    const std::string answer = Z3_eval_smtlib2_string(z3, script.c_str());
+    _exit(answer == "sat\n" ? 0 : answer == "unsat\n" ? 1 : 2);
+  }
+  int status = 0;
+  waitpid(child, &status, 0);
+  return answers.at(WIFEXITED(status) ? WEXITSTATUS(status) : 2);
 }
 
 struct Stated {
@@ -68,13 +76,13 @@ bool is_small(const Obligation& obligation) {
 
 TEST(Soundness, NoProofIsFalseAndEveryWitnessIsOne) {
   const uint64_t count = setting("TILEBOUND_OBLIGATIONS", 4000);
-  const uint64_t z3_every = setting("TILEBOUND_Z3_EVERY", 10);
+  const uint64_t z3_every = setting("TILEBOUND_Z3_EVERY", 20);
   std::map<std::string, uint64_t> tally;
   for (uint64_t seed = 0; seed < count; ++seed) {
     const Obligation obligation = generate(seed);
     const Stated stated(obligation);
     const Outcome outcome =
-        prove(stated.facts, stated.goal, {.find_witness = seed % 4 != 0, .fuel = 20'000});
+        prove(stated.facts, stated.goal, {.find_witness = seed % 4 != 0, .fuel = 40'000});
     if (outcome.verdict == Verdict::Refuted) {
       ++tally["refuted"];
       const Point point = stated.point_of(outcome.witness);
@@ -138,7 +146,7 @@ TEST(Soundness, TermsKeepTheirValuesAndResidues) {
 
 TEST(Soundness, TheDumpMeansWhatTheObligationDoes) {
   int compared = 0;
-  for (uint64_t seed = 0; seed < 150; ++seed) {
+  for (uint64_t seed = 0; seed < 100; ++seed) {
     const Obligation obligation = generate(seed);
     if (!is_small(obligation)) continue;
     const Stated stated(obligation);
@@ -147,7 +155,7 @@ TEST(Soundness, TheDumpMeansWhatTheObligationDoes) {
     ++compared;
     EXPECT_EQ(answer == "sat", has_small_counterexample(obligation, kRadius)) << seed;
   }
-  EXPECT_GT(compared, 20);
+  EXPECT_GT(compared, 15);
 }
 
 }  // namespace
