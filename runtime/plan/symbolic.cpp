@@ -1,7 +1,6 @@
 #include "runtime/plan/symbolic.h"
 
 #include <algorithm>
-#include <bit>
 
 namespace tilebound::plan {
 namespace {
@@ -16,6 +15,24 @@ using prover::Term;
 constexpr int kDeepest = 300;
 
 bool moves_lanes(ir::OpKind kind) { return kind >= Broadcast && kind <= Slice; }
+
+/// `value & mask`, as a sum over the mask's runs of ones. No term if there are many.
+Term masked(Term value, Integer mask) {
+  if (mask < 0) {
+    const Term cleared = masked(value, -mask - 1);
+    return cleared ? value - cleared : cleared;
+  }
+  constexpr int kMostRuns = 4;
+  Term sum = value.context().constant(0);
+  for (int runs = 0; mask != 0; ++runs) {
+    if (runs == kMostRuns) return {};
+    const Integer first = mask & -mask;
+    const Integer end = (mask + first) & ~mask;
+    sum = sum + floor_mod(value, end) - floor_mod(value, first);
+    mask -= end - first;
+  }
+  return sum;
+}
 
 }  // namespace
 
@@ -156,7 +173,8 @@ Term Symbolic::translate_integer(ir::Value value, const Lane& lane) {
 
 /// The result over unbounded integers, where the prover has a term for it.
 Term Symbolic::arithmetic(const ir::Op& op, const Lane& lane) {
-  if (ir::is_float(program().type_of(op.operands[0]).dtype)) return {};
+  const ir::DType dtype = program().type_of(op.operands[0]).dtype;
+  if (ir::is_float(dtype)) return {};
   const auto operand = [&](size_t k) { return integer(op.operands[k], lane); };
   const int64_t literal = structure_.integer_of(op.operands.back()).value_or(-1);
   const bool is_shift_count = literal >= 0 && literal < 63;
@@ -173,10 +191,15 @@ Term Symbolic::arithmetic(const ir::Op& op, const Lane& lane) {
     case Max: return max(operand(0), operand(1));
     case ShiftLeft: return is_shift_count ? operand(0) * (Integer{1} << literal) : Term{};
     case ShiftRight: return is_shift_count ? floor_div(operand(0), Integer{1} << literal) : Term{};
-    case And: {
-      const bool keeps_low_bits =
-          literal >= 0 && std::has_single_bit(static_cast<uint64_t>(literal) + 1);
-      return keeps_low_bits ? floor_mod(operand(0), Integer{literal} + 1) : Term{};
+    case Not: return ir::is_signed_integer(dtype) ? -operand(0) - 1 : Term{};
+    case And:
+    case Or:
+    case Xor: {
+      const size_t mask = structure_.integer_of(op.operands[1]) ? 1 : 0;
+      const auto bits = operand(mask).constant();
+      const Term common = bits ? masked(operand(1 - mask), *bits) : Term{};
+      if (!common || op.kind == And) return common;
+      return operand(0) + operand(1) - common * (op.kind == Or ? 1 : 2);
     }
     default: return {};
   }

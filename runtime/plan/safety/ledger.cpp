@@ -37,8 +37,11 @@ bool Ledger::is_size(Term variable) const {
 }
 
 bool Ledger::is_data(Term variable) const {
-  const Variable::Kind kind = symbolic_.describe(variable).kind;
-  return !is_size(variable) && kind != Variable::Kind::Trip && kind != Variable::Kind::Lane;
+  const Variable& described = symbolic_.describe(variable);
+  if (described.kind == Variable::Kind::Trip) {
+    return symbolic_.structure().origin(described.value) == Origin::Loaded;
+  }
+  return described.kind != Variable::Kind::Lane && !is_size(variable);
 }
 
 bool Ledger::mentions_data(Formula formula) const {

@@ -14,7 +14,7 @@ class Ledger {
 
   /// Whether the host knows the variable's value.
   bool is_size(prover::Term variable) const;
-  /// Whether it is neither a size nor a number of a trip or a lane.
+  /// Whether it is neither a size nor the number of a lane, or of a trip that sizes determine.
   bool is_data(prover::Term variable) const;
   bool mentions_data(prover::Formula formula) const;
 

@@ -1,15 +1,12 @@
 #include "runtime/plan/safety/safety.h"
 
-#include <algorithm>
-
 #include "runtime/plan/safety/index_checks.h"
+#include "runtime/plan/safety/injectivity.h"
 #include "runtime/plan/safety/races.h"
 
 namespace tilebound::plan {
 namespace {
 
-using prover::Formula;
-using prover::Term;
 using Source = ir::Message::Source;
 
 Obligation obligation_of(Symbolic& symbolic, const ir::Op& require) {
@@ -52,44 +49,12 @@ void check_requires(Symbolic& symbolic, Ledger& ledger) {
   ir::for_each_op(symbolic.program().body, [&](const ir::Op& op) {
     if (op.kind != ir::OpKind::Require) return;
     if (symbolic.structure().scope_of(op).owner == nullptr) {
-      ledger.state(obligation_of(symbolic, op));
+      Obligation fact = obligation_of(symbolic, op);
+      if (!fact.goal.is_true()) ledger.state(std::move(fact));
     } else {
       check_require_in_block(symbolic, ledger, op);
     }
   });
-}
-
-/// No two positions share an element if, in some order, each stride exceeds the reach of those
-/// before it. The order is found greedily.
-std::optional<std::vector<std::string>> prove_injective(Symbolic& symbolic,
-                                                        const ir::Tensor& tensor) {
-  Facts facts = symbolic.launch_facts();
-  std::vector<std::pair<Term, Term>> axes;
-  for (int k = 0; k < tensor.rank(); ++k) {
-    const Term stride = symbolic.integer(tensor.strides[k]);
-    const auto is_about_stride = [&](Formula fact) { return mentions(fact, stride); };
-    if (std::ranges::none_of(facts.formulas, is_about_stride)) return std::nullopt;
-    axes.emplace_back(symbolic.integer(tensor.lengths[k]), stride);
-  }
-  for (const auto& [length, stride] : axes) facts.add(length >= 1);
-  std::vector<std::string> used;
-  Term reach = symbolic.context().constant(0);
-  while (!axes.empty()) {
-    prover::Outcome outcome;
-    const auto next = std::ranges::find_if(axes, [&](const auto& axis) {
-      outcome =
-          prove(facts.formulas, axis.first <= 1 || axis.second > reach, {.fewest_facts = true});
-      return outcome.is_proved();
-    });
-    if (next == axes.end()) return std::nullopt;
-    for (const size_t place : outcome.facts_used) {
-      const std::string_view text = facts.texts[place];
-      if (!text.empty() && std::ranges::count(used, text) == 0) used.emplace_back(text);
-    }
-    reach = reach + (next->first - 1) * next->second;
-    axes.erase(next);
-  }
-  return used;
 }
 
 }  // namespace
