@@ -1,6 +1,7 @@
 #include "runtime/language/number.h"
 
 #include <algorithm>
+#include <cfloat>
 #include <cmath>
 
 #include "runtime/ir/arithmetic.h"
@@ -23,10 +24,11 @@ bool holds(DType dtype, double value) {
     return value == std::trunc(value) && std::abs(value) < 0x1p64 &&
            holds(dtype, static_cast<WideInteger>(value));
   }
-  const double rounded = ir::to_double(dtype, ir::from_double(dtype, value));
-  if (std::isnan(value)) return std::isnan(rounded);
-  // Those that saturate show it by moving further than any rounding would.
-  return rounded == value || std::abs(rounded - value) <= std::max(std::abs(value) / 8, 1.0);
+  const auto rounded = [&](double x) { return ir::to_double(dtype, ir::from_double(dtype, x)); };
+  if (std::isnan(value)) return std::isnan(rounded(value));
+  if (std::isinf(value)) return std::isinf(rounded(value));
+  // Rounding the largest double gives the largest value of a dtype that saturates.
+  return std::isfinite(rounded(value)) && std::abs(value) <= rounded(DBL_MAX);
 }
 
 /// The dtype in which a weak number meets a strong one.
