@@ -77,8 +77,8 @@ enum class Code : uint8_t {
   Await,
 
   // Copies to shared memory, which end at any time before the phase that waits for them does.
-  /// (shared address, global address, bool): one chunk of `tensor`, at `immediate` past the shared
-  /// address. Where the bool is false it reads nothing, and writes zeros.
+  /// (shared address, global address, i32 bytes): one chunk of `tensor`, at `immediate` past the
+  /// shared address. It reads only that many of the chunk's bytes, and the rest become zeros.
   CopyChunk,
   /// (signal's address): its current phase does not end before this thread's earlier `CopyChunk`s
   /// have. That counts as no arrival.
