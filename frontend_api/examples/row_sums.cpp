@@ -24,7 +24,7 @@ int main() try {
   std::vector<float> sums(100);
 
   const tb::Tensor matrix(x.data(), {3, 100});
-  const tb::Tensor by_row(sums.data(), {3});
+  const tb::Tensor by_row(sums.data(), {3}, {1});
   std::cout << row_sums.explain(tb::args(matrix, by_row)).text() << "\n";
   row_sums(matrix, by_row);
   std::cout << "row 2: " << sums[2] << "\n";

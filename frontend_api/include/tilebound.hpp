@@ -102,7 +102,9 @@ class Tensor {
                std::move(strides), {TB_MEMORY_HOST, 0},
                std::is_const_v<T> ? TB_TENSOR_READ_ONLY : 0) {}
 
-  Tensor(void* data, tb_dtype dtype, Extents shape, Extents strides = {},
+  /// Any dtype, in any memory. It is a template so that a shape such as {3} is never a dtype.
+  template <typename DType, typename = std::enable_if_t<std::is_convertible_v<DType, tb_dtype>>>
+  Tensor(void* data, DType dtype, Extents shape, Extents strides = {},
          tb_memory memory = {TB_MEMORY_HOST, 0}, uint32_t flags = 0) {
     if (!strides.empty() && strides.size() != shape.size()) {
       throw std::invalid_argument("a tensor needs one stride for each axis");
