@@ -1,5 +1,6 @@
 #include "frontend_api/cli/arguments.h"
 
+#include <algorithm>
 #include <cstring>
 #include <random>
 
@@ -24,11 +25,13 @@ int mantissa_bits(tb_dtype dtype) {
   }
 }
 
-/// Gives floats a random sign and a magnitude in [0.5, 1). Integers stay 0, a valid index.
+/// Gives floats a random sign and a magnitude in [0.5, 1), and 4-bit elements random bits. Wider
+/// integers stay 0, which is a valid index.
 void fill_with_noise(std::string& bytes, tb_dtype dtype, std::mt19937_64& random) {
   const int mantissa = mantissa_bits(dtype);
-  if (mantissa == 0) return;
   const int bits = tb_dtype_bits(dtype);
+  if (bits == 4) std::ranges::generate(bytes, [&] { return static_cast<char>(random()); });
+  if (mantissa == 0) return;
   const uint64_t bias = (uint64_t{1} << (bits - mantissa - 2)) - 1;
   const uint64_t random_bits = (uint64_t{1} << (bits - 1)) | ((uint64_t{1} << mantissa) - 1);
   for (size_t at = 0; at < bytes.size(); at += bits / 8) {

@@ -32,8 +32,10 @@ void require_file(const Operand& operand) {
         fmt::format("`{}` needs a file to {}", operand.name, operand.is_written ? "write" : "read"),
         fmt::format("write {0}={0}.npy{1}", operand.name, suffix));
   }
-  if (operand.type && tb_dtype_bits(operand.type->dtype) < 8) {
-    throw wrong_call(fmt::format("a .npy file cannot hold the 4-bit dtype of `{}`", operand.name));
+  if (operand.type && tb_dtype_bits(operand.type->dtype) == 4 &&
+      (operand.type->shape.empty() || operand.type->shape.back() % 2 != 0)) {
+    throw wrong_call(fmt::format("a file holds 4-bit rows of even length, so not {}",
+                                 operand.type->to_string()));
   }
   if (operand.is_written && !operand.type && !std::filesystem::exists(identity_of(operand.path))) {
     throw Failure(TB_ERROR_IO, fmt::format("{} does not exist", operand.path),

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <map>
 
+#include "frontend_api/cli/html.h"
+
 namespace tilebound::cli {
 namespace {
 
@@ -28,7 +30,8 @@ class Scale {
     int64_t previous = pixels_.begin()->first;
     for (auto& [position, pixel] : pixels_) {
       if (position != previous) {
-        origin += std::clamp(longest * distance(previous, position) / widest_box, shortest, longest);
+        origin +=
+            std::clamp(longest * distance(previous, position) / widest_box, shortest, longest);
       }
       pixel = origin;
       previous = position;
@@ -81,13 +84,15 @@ std::map<int64_t, double> ticks(const FigureAxis& axis, const Scale& scale, bool
 
 }  // namespace
 
-std::string escape_html(std::string_view text) {
-  std::string escaped;
-  for (char c : text) {
-    const bool is_markup = std::string_view("&<>\"'").find(c) != std::string_view::npos;
-    escaped += is_markup ? fmt::format("&#{};", static_cast<int>(c)) : std::string(1, c);
+std::vector<size_t> axes_to_draw(const std::vector<bool>& is_wanted) {
+  std::vector<size_t> axes;
+  for (bool wanted : {true, false}) {
+    for (size_t axis = is_wanted.size(); axis-- > 0 && axes.size() < 2;) {
+      if (is_wanted[axis] == wanted) axes.push_back(axis);
+    }
   }
-  return escaped;
+  std::ranges::sort(axes);
+  return axes;
 }
 
 std::string to_svg(const Figure& figure) {

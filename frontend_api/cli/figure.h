@@ -4,13 +4,9 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 namespace tilebound::cli {
-
-/// Safe as the content of an element or of a quoted attribute.
-std::string escape_html(std::string_view text);
 
 /// The positions [start, stop) along an axis. They may lie outside the tensor.
 struct Interval {
@@ -41,6 +37,9 @@ struct Figure {
   FigureAxis columns;
   std::vector<Box> boxes;
 };
+
+/// The one or two axes to draw: the last ones among those that are wanted, or else among all.
+std::vector<size_t> axes_to_draw(const std::vector<bool>& is_wanted);
 
 /// Distances are not linear: every stretch between two borders stays visible, whether it is one
 /// element among millions or nearly all of them.

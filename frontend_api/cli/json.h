@@ -1,6 +1,7 @@
 // Reading the library's reports.
 #pragma once
 
+#include <algorithm>
 #include <nlohmann/json.hpp>
 #include <string>
 
@@ -22,6 +23,12 @@ inline std::string text_of(const Json& value) {
 
 inline std::string text_of(const Json& object, const char* key) {
   return text_of(member(object, key));
+}
+
+/// Bounded, so that sums of a few of them cannot overflow.
+inline int64_t integer(const Json& value, int64_t otherwise) {
+  constexpr int64_t kBound = int64_t{1} << 60;
+  return value.is_number_integer() ? std::clamp(value.get<int64_t>(), -kBound, kBound) : otherwise;
 }
 
 /// An array as "a, b", and an object as "i=0, j=64".

@@ -126,6 +126,7 @@ tb_dtype dtype_of(const std::string& path, std::string_view code, tb_dtype state
            fmt::format("name it, as in {}:{}", path, code == "V2" ? "bf16" : "f8e4m3"));
   }
   if (!stated || stated == named) return named;
+  if (named == TB_U8 && tb_dtype_bits(stated) == 4) return stated;
   if ((is_raw || code[0] == 'u') && tb_dtype_bits(stated) == 8 * (code[1] - '0')) return stated;
   refuse(path, fmt::format("its elements are {}, not {}", named ? tb_dtype_name(named) : code,
                            tb_dtype_name(stated)));
@@ -151,6 +152,15 @@ NpyReader::NpyReader(const std::string& path, tb_dtype stated) : file_(path) {
   is_swapped_ = code.starts_with('>');
   if (code.find_first_of("<>|=") == 0) code.remove_prefix(1);
   type_ = {dtype_of(path, code, stated), *header.shape, *header.is_fortran_order};
+
+  if (tb_dtype_bits(type_.dtype) == 4) {
+    is_swapped_ = false;
+    if (type_.shape.empty() || type_.is_fortran_order) {
+      refuse(path, "4-bit elements lie in pairs along the last axis of a file in C order");
+    }
+    type_.byte_count();  // Bounds each length.
+    type_.shape.back() *= 2;
+  }
 
   // A pipe has no size, and is found to be short as it is read.
   std::error_code no_size;
@@ -182,7 +192,11 @@ void NpyReader::read(const std::function<void(size_t, std::string_view)>& consum
   }
 }
 
-std::string npy_header(const ArrayType& type) {
+std::string npy_header(ArrayType type) {
+  if (tb_dtype_bits(type.dtype) == 4) {
+    type.dtype = TB_U8;
+    type.shape.back() /= 2;
+  }
   std::string code = fmt::format("V{}", tb_dtype_bits(type.dtype) / 8);
   for (const auto& [known, dtype] : kTypeCodes) {
     if (dtype == type.dtype) code = known;

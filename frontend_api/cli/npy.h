@@ -11,7 +11,8 @@ namespace tilebound::cli {
 class NpyReader {
  public:
   /// Reads the header, and checks it against the file's size. The format has no names for bf16 and
-  /// the 8-bit floats, so `stated` (or 0) says which dtype raw or unsigned elements hold.
+  /// the 8-bit floats, so `stated` (or 0) says which dtype raw or unsigned elements hold. With
+  /// a 4-bit dtype, each byte of a u8 file is two elements of the last axis.
   NpyReader(const std::string& path, tb_dtype stated);
 
   const ArrayType& type() const { return type_; }
@@ -26,7 +27,7 @@ class NpyReader {
   bool is_swapped_ = false;
 };
 
-/// What precedes the elements in a file of that type.
-std::string npy_header(const ArrayType& type);
+/// What precedes the elements in a file of that type. A 4-bit type's last length must be even.
+std::string npy_header(ArrayType type);
 
 }  // namespace tilebound::cli

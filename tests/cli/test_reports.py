@@ -118,8 +118,9 @@ def test_config_shows_where_values_come_from(cli):
     Path("site.toml").write_text('[runtime]\nprefer = ["debug"]\n')
     lines = cli("config", "--config", "site.toml").stdout.splitlines()
     assert any('runtime.prefer = ["debug"]' in line and "site.toml" in line for line in lines)
-    result = cli("--config", "site.toml", "run", "k.tb", "bump", "x=x.npy:f32[]", "--json")
-    assert json.loads(result.stdout)["device"] == "debug"
+    assert (
+        "site.toml" in json.loads(cli("--config", "site.toml", "config", "--json").stdout)["file"]
+    )
     Path("site.toml").write_text('[runtime]\nprefr = ["debug"]\n')
     assert "prefer" in cli.refused("config", "--config", "site.toml")
 

@@ -44,12 +44,13 @@ Arguments::Arguments(const tb::Kernel& kernel, nb::handle positional, nb::handle
   for (size_t i = 0; i < slots_.size(); ++i) {
     if (!slots_[i].value.is_valid()) continue;
     slots_[i].kind = kind_of(slots_[i].value);
-    if (slots_[i].kind.tag != ValueKind::CapsuleTensor) convert(kernel.param(i).name, i);
+    slots_[i].storage_kind = kind_of_storage(slots_[i].value, slots_[i].kind);
+    if (slots_[i].storage_kind.tag != ValueKind::CapsuleTensor) convert(kernel.param(i).name, i);
   }
   // A capsule's producer is told the stream, which the other tensors decide.
   stream_ = stream_source_.current();
   for (size_t i = 0; i < slots_.size(); ++i) {
-    if (slots_[i].kind.tag == ValueKind::CapsuleTensor) convert(kernel.param(i).name, i);
+    if (slots_[i].storage_kind.tag == ValueKind::CapsuleTensor) convert(kernel.param(i).name, i);
   }
 }
 
@@ -69,7 +70,7 @@ void Arguments::place_named(const tb::Kernel& kernel, nb::handle named) {
 }
 
 void Arguments::convert(const char* name, size_t index) {
-  auto& [value, kind, tensor] = slots_[index];
+  auto& [value, kind, storage_kind, tensor] = slots_[index];
   tb_arg& arg = args_[index];
   switch (kind.tag) {
     case ValueKind::Unsupported:
@@ -86,8 +87,9 @@ void Arguments::convert(const char* name, size_t index) {
   tensor.import(name, value, kind, stream_);
   arg = tb::arg(tensor.get());
   const tb_memory memory = tensor.get().memory;
-  if (!stream_source_ && memory.kind != TB_MEMORY_HOST && kind.tag != ValueKind::CapsuleTensor) {
-    stream_source_ = {kind, memory};
+  if (!stream_source_ && memory.kind != TB_MEMORY_HOST &&
+      storage_kind.tag != ValueKind::CapsuleTensor) {
+    stream_source_ = {storage_kind, memory};
   }
 }
 

@@ -24,6 +24,7 @@ class Arguments {
   struct Slot {
     nb::handle value;
     ValueKind kind;
+    ValueKind storage_kind;
     ImportedTensor tensor;
   };
 

@@ -3,6 +3,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
 #include <deque>
 
 #include "frontend_api/python/native/arguments.h"
@@ -150,6 +151,31 @@ void bind_kernels(nb::module_& module) {
   });
 }
 
+nb::object make_packed(nb::object storage, const std::string& dtype, std::vector<int64_t> shape,
+                       std::vector<int64_t> strides, int64_t offset) {
+  const tb_dtype element = tb_dtype_from_name(dtype.c_str());
+  if (tb_dtype_bits(element) != 4) refuse("`" + dtype + "` is not i4, u4 or f4e2m1");
+  if (strides.size() != shape.size()) refuse("a packed view needs one stride for each axis");
+  if (std::ranges::any_of(shape, [](int64_t length) { return length < 0; })) {
+    refuse("a packed view cannot have a negative length");
+  }
+  nb::object view = nb::cast(
+      PackedView{std::move(storage), element, std::move(shape), std::move(strides), offset});
+  ImportedTensor().import("packed(...)", view, kind_of(view), nullptr);
+  return view;
+}
+
+void bind_packed(nb::module_& module) {
+  nb::class_<PackedView>(module, "Packed", "A view of 4-bit elements, made by `tb.packed`.")
+      .def_ro("storage", &PackedView::storage)
+      .def_prop_ro("dtype", [](const PackedView& self) { return tb_dtype_name(self.dtype); })
+      .def_prop_ro("shape", [](const PackedView& self) { return nb::tuple(nb::cast(self.shape)); })
+      .def_prop_ro("strides",
+                   [](const PackedView& self) { return nb::tuple(nb::cast(self.strides)); })
+      .def_ro("offset", &PackedView::offset);
+  module.def("packed", make_packed, nb::arg().none(), nb::arg(), nb::arg(), nb::arg(), nb::arg());
+}
+
 void bind_devices(nb::module_& module) {
   nb::class_<tb::Device>(module, "Device", "Something that runs kernels.")
       .def_prop_ro("name", [](const tb::Device& self) { return self.info().name; })
@@ -197,4 +223,5 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   module.attr("version") = tb_version();
   tilebound::python::bind_devices(module);
   tilebound::python::bind_kernels(module);
+  tilebound::python::bind_packed(module);
 }

@@ -85,6 +85,7 @@ const DLPackExchangeAPI* find_exchange_api(nb::handle type) {
 
 ValueKind classify(nb::handle value) {
   nb::handle type = value.type();
+  if (nb::isinstance<PackedView>(value)) return {ValueKind::PackedView};
   if (is_instance(value, "numpy", "ndarray")) return {ValueKind::NumPyArray};
   if (is_instance(value, "cupy", "ndarray")) return {ValueKind::CuPyArray};
   if (const auto* api = find_exchange_api(type)) return {ValueKind::ExchangeTensor, api};
@@ -147,6 +148,10 @@ ValueKind kind_of(nb::handle value) {
   return memo.get(value.type(), [&] { return classify(value); });
 }
 
+ValueKind kind_of_storage(nb::handle value, ValueKind kind) {
+  return kind.tag == ValueKind::PackedView ? kind_of(nb::cast<PackedView&>(value).storage) : kind;
+}
+
 tb_stream StreamSource::current() const {
   tb_stream stream = nullptr;
   if (framework.tag == ValueKind::ExchangeTensor) {
@@ -169,12 +174,7 @@ tb_stream StreamSource::current() const {
 void ImportedTensor::import(const char* name, nb::handle value, ValueKind kind, tb_stream stream) {
   Unusable why;
   try {
-    switch (kind.tag) {
-      case ValueKind::NumPyArray: return import_numpy(value);
-      case ValueKind::CuPyArray: return import_cupy(value);
-      case ValueKind::ExchangeTensor: return import_exchange(value, *kind.exchange);
-      default: return import_capsule(value, stream);
-    }
+    return import_unnamed(value, kind, stream);
   } catch (Unusable& unusable) {
     why = std::move(unusable);
   } catch (const tb::Error& error) {
@@ -184,6 +184,62 @@ void ImportedTensor::import(const char* name, nb::handle value, ValueKind kind, 
     why = {first_line_of(error)};
   }
   refuse("cannot take `" + std::string(name) + "` as a tensor: " + why.reason, why.fix);
+}
+
+void ImportedTensor::import_unnamed(nb::handle value, ValueKind kind, tb_stream stream) {
+  switch (kind.tag) {
+    case ValueKind::PackedView: return import_packed(nb::cast<PackedView&>(value), stream);
+    case ValueKind::NumPyArray: return import_numpy(value);
+    case ValueKind::CuPyArray: return import_cupy(value);
+    case ValueKind::ExchangeTensor: return import_exchange(value, *kind.exchange);
+    case ValueKind::CapsuleTensor: return import_capsule(value, stream);
+    default: throw Unusable{"it is a `" + std::string(Py_TYPE(value.ptr())->tp_name) + "`"};
+  }
+}
+
+// The runtime takes a descriptor's word for its memory, so the view is held to its storage here,
+// at every launch: a storage can be resized.
+void ImportedTensor::import_packed(const PackedView& view, tb_stream stream) {
+  import_unnamed(view.storage, kind_of(view.storage), stream);
+  if (tensor_.dtype != TB_U8) {
+    throw Unusable{"its storage is " + std::string(tb_dtype_name(tensor_.dtype)) + ", not u8",
+                   "view the storage as uint8"};
+  }
+  const int64_t capacity = 2 * dense_element_count();
+  set_rank(view.shape.size());
+  std::ranges::copy(view.shape, shape_.begin());
+  std::ranges::copy(view.strides, strides_.begin());
+  tensor_.dtype = view.dtype;
+  if (std::ranges::count(view.shape, 0) > 0) return;
+
+  int64_t first = view.offset;
+  int64_t last = view.offset;
+  for (int axis = 0; axis < tensor_.rank; ++axis) {
+    int64_t reach = 0;
+    int64_t& end = strides_[axis] < 0 ? first : last;
+    if (__builtin_mul_overflow(shape_[axis] - 1, strides_[axis], &reach) ||
+        __builtin_add_overflow(end, reach, &end)) {
+      throw Unusable{"its offsets do not fit 64 bits"};
+    }
+  }
+  if (first < 0 || last >= capacity) {
+    throw Unusable{"it reaches element " + std::to_string(first < 0 ? first : last) +
+                   " of a storage that holds " + std::to_string(capacity)};
+  }
+  if (tensor_.data) tensor_.data = static_cast<char*>(tensor_.data) + view.offset / 2;
+  tensor_.bit_offset = view.offset % 2 * 4;
+}
+
+int64_t ImportedTensor::dense_element_count() const {
+  if (std::count(shape_.begin(), shape_.begin() + tensor_.rank, 0) > 0) return 0;
+  int64_t count = 1;
+  for (int axis = tensor_.rank; axis-- > 0; count *= shape_[axis]) {
+    if (tensor_.strides && shape_[axis] > 1 && strides_[axis] != count) {
+      throw Unusable{"its storage is not contiguous",
+                     "pass the whole storage, and give the view `strides=` and `offset=`"};
+    }
+  }
+  return count;
 }
 
 // NumPy's own DLPack export has no place for ml_dtypes, and is slower.
@@ -249,7 +305,9 @@ void ImportedTensor::import_capsule(nb::handle value, tb_stream stream) {
   describe(managed->dl_tensor, managed->flags);
 }
 
-void ImportedTensor::describe(const DLTensor& tensor, uint64_t flags) {
+void ImportedTensor::describe(DLTensor tensor, uint64_t flags) {
+  const bool is_paired = tensor.dtype.bits == 4 && tensor.dtype.lanes == 2;
+  if (is_paired) tensor.dtype.lanes = 1;
   tb::check(tb_tensor_from_dlpack(&tensor, flags, &tensor_));
   set_rank(tensor.ndim);
   std::copy_n(tensor.shape, tensor.ndim, shape_.begin());
@@ -258,6 +316,19 @@ void ImportedTensor::describe(const DLTensor& tensor, uint64_t flags) {
   } else {
     tensor_.strides = nullptr;
   }
+  if (is_paired) unpair_last_axis();
+}
+
+// PyTorch's float4_e2m1fn_x2 counts bytes, each of which holds two elements of the last axis.
+void ImportedTensor::unpair_last_axis() {
+  const int last = tensor_.rank - 1;
+  if (last < 0 || (tensor_.strides && shape_[last] > 1 && strides_[last] != 1)) {
+    throw Unusable{"its pairs of 4-bit elements do not run along its last axis",
+                   "view it as uint8, and describe it with `tb.packed`"};
+  }
+  for (int axis = 0; axis < last; ++axis) strides_[axis] *= 2;
+  shape_[last] *= 2;
+  strides_[last] = 1;
 }
 
 void ImportedTensor::set_rank(int64_t rank) {

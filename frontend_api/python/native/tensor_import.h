@@ -4,6 +4,7 @@
 #include <dlpack/dlpack.h>
 
 #include <array>
+#include <vector>
 
 #include "frontend_api/python/native/process.h"
 
@@ -17,6 +18,7 @@ struct ValueKind {
     Int,
     Float,
     DType,
+    PackedView,
     NumPyArray,
     CuPyArray,
     ExchangeTensor,  ///< Has DLPack's table of C functions, as PyTorch's tensors do.
@@ -29,6 +31,18 @@ struct ValueKind {
 
 /// Remembered by type, so that a repeated launch looks up no attribute.
 ValueKind kind_of(nb::handle value);
+
+/// What `tb.packed` gives: 4-bit elements in the bytes of another tensor.
+struct PackedView {
+  nb::object storage;
+  tb_dtype dtype = 0;
+  std::vector<int64_t> shape;
+  std::vector<int64_t> strides;
+  int64_t offset = 0;  ///< In elements, as the strides are.
+};
+
+/// The kind of the tensor that holds the bytes of `value`, which is of that `kind`.
+ValueKind kind_of_storage(nb::handle value, ValueKind kind);
 
 /// The framework whose current stream a launch goes to.
 struct StreamSource {
@@ -55,11 +69,15 @@ class ImportedTensor {
  private:
   static constexpr int kMaxRank = 8;
 
+  void import_unnamed(nb::handle value, ValueKind kind, tb_stream stream);
+  void import_packed(const PackedView& view, tb_stream stream);
+  int64_t dense_element_count() const;
+  void unpair_last_axis();
   void import_numpy(nb::handle array);
   void import_cupy(nb::handle array);
   void import_exchange(nb::handle value, const DLPackExchangeAPI& api);
   void import_capsule(nb::handle value, tb_stream stream);
-  void describe(const DLTensor& tensor, uint64_t flags);
+  void describe(DLTensor tensor, uint64_t flags);
   void set_rank(int64_t rank);
   void divide_strides_by_element_size();
 

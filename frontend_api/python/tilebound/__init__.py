@@ -26,7 +26,9 @@ from ._module import compile as compile
 from ._module import kernel as kernel
 from ._module import load as load
 from ._native import Device as Device
+from ._native import Packed as Packed
 from ._native import version as _version
+from ._packed import packed as packed
 from .language import *  # noqa: F403
 
 __version__ = _version
