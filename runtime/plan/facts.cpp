@@ -36,6 +36,11 @@ Symbolic::Symbolic(const ir::Program& program, prover::Context& context)
     const Term power = integer(op.result());
     launch_facts_.add(size <= power && (power <= 1 || power < size * 2));
   }
+  for (int k = 0; k < std::ssize(program.tensors); ++k) {
+    const ir::Tensor& tensor = program.tensors[k];
+    if (!ir::is_packed(tensor.dtype) || !tensor.address) continue;
+    launch_facts_.add(equal(floor_mod(integer(tensor.address), 2), half_of_origin(k)));
+  }
   chain_facts(program.body, kNoStep);
 }
 

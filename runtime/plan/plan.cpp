@@ -4,6 +4,7 @@
 #include "runtime/plan/edges.h"
 #include "runtime/plan/normalize.h"
 #include "runtime/plan/outline.h"
+#include "runtime/plan/safety/packed_points.h"
 #include "runtime/plan/safety/safety.h"
 #include "runtime/plan/stray_scalars.h"
 #include "runtime/plan/variant.h"
@@ -38,6 +39,7 @@ Checked check_program(ir::Program lowered) {
   decide_stated_bounds(program);
   Checked checked{.program = resolve_edges(check_stray_scalars(std::move(program)))};
   checked.launch_checks = prove_safety(checked.program);
+  checked.program = stage_packed_points(std::move(checked.program));
   place_barriers(checked.program);
   if (!checked.program.body.yields.empty())
     checked.every_tile_whole = checked.program.body.yields[0];

@@ -1,5 +1,7 @@
 #include "runtime/plan/rewriter.h"
 
+#include <algorithm>
+
 #include "runtime/ir/dead_code.h"
 
 namespace tilebound::plan {
@@ -23,8 +25,31 @@ ir::Program Rewriter::run() {
     tensor.lengths = mapped(tensor.lengths);
     tensor.strides = mapped(tensor.strides);
   }
+  if (!scratch_.empty()) insert_scratch();
   ir::remove_dead_code(result_);
   return std::move(result_);
+}
+
+int Rewriter::add_scratch(ir::Tensor tensor) {
+  tensor.kind = ir::Tensor::Kind::Scratch;
+  tensor.storage = static_cast<int>(source_.tensors.size() + scratch_.size());
+  return scratch_.emplace_back(std::move(tensor)).storage;
+}
+
+void Rewriter::insert_scratch() {
+  std::vector<ir::Tensor>& tensors = result_.tensors;
+  const auto shared = std::ranges::find(tensors, ir::Tensor::Kind::Shared, &ir::Tensor::kind);
+  const auto place = static_cast<int>(shared - tensors.begin());
+  const auto old_count = static_cast<int>(tensors.size());
+  const auto renumber = [&](int& number) {
+    if (number < place) return;
+    number += number < old_count ? static_cast<int>(scratch_.size()) : place - old_count;
+  };
+  tensors.insert(shared, scratch_.begin(), scratch_.end());
+  for (ir::Tensor& tensor : tensors) renumber(tensor.storage);
+  ir::for_each_op(result_.body, [&](ir::Op& op) {
+    if (ir::is_access(op.kind)) renumber(op.as<ir::Access>().tensor);
+  });
 }
 
 ir::Op Rewriter::translate(const ir::Op& op) const {

@@ -43,15 +43,22 @@ class Rewriter {
   void bind(const std::vector<ir::Value>& values, const std::vector<ir::Value>& replacements);
   std::vector<ir::Type> types_of(const std::vector<ir::Value>& values) const;
 
+  /// Adds a tensor whose lengths and strides are values of the new program. Its number, like those of
+  /// the source's tensors, holds until `run` puts the tensors in order.
+  int add_scratch(ir::Tensor tensor);
+
   const ir::Program& source() const { return source_; }
   ir::Builder& builder() { return builder_; }
   ir::Program& result() { return result_; }
 
  private:
+  void insert_scratch();
+
   const ir::Program& source_;
   ir::Program result_;
   ir::Builder builder_;
   std::vector<ir::Value> values_;
+  std::vector<ir::Tensor> scratch_;
 };
 
 }  // namespace tilebound::plan

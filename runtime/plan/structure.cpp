@@ -196,6 +196,12 @@ const ir::Op* Structure::loop_around(Scope scope) const {
   return scope.owner;
 }
 
+const ir::Op& Structure::block_loop_around(const ir::Op& op) const {
+  const ir::Op* outer = &op;
+  while (outer->kind != BlockLoop) outer = scope_of(*outer).owner;
+  return *outer;
+}
+
 std::optional<int64_t> Structure::integer_of(ir::Value value) const {
   const ir::Op* op = definition(value);
   if (op != nullptr && op->kind == Broadcast) op = definition(op->operands[0]);

@@ -37,6 +37,8 @@ class Structure {
   bool is_top_level(ir::Value value) const { return scope_of(value).owner == nullptr; }
   /// The innermost `For`, `Loop` or `BlockLoop` that holds the scope, or null.
   const ir::Op* loop_around(Scope scope) const;
+  /// `op` must be inside one.
+  const ir::Op& block_loop_around(const ir::Op& op) const;
 
   Origin origin(ir::Value value) const { return values_[value.id].origin; }
   /// The value of a constant that is not a float, or of one broadcast to a tile.

@@ -64,6 +64,16 @@ Term Symbolic::new_variable(Variable variable, Interval range) {
   return term;
 }
 
+Term Symbolic::half_of_origin(int tensor) {
+  const ir::Tensor& described = program().tensors[tensor];
+  if (!described.address) return context_.constant(0);
+  Term& half = halves_[tensor];
+  if (half) return half;
+  half = context_.variable(described.name + ".offset % 2", {0, 1});
+  variables_.emplace(half, Variable{.kind = Variable::Kind::Half, .value = described.address});
+  return half;
+}
+
 Term Symbolic::copy_of(Term variable) {
   const Term copy = context_.variable(name_of(variable), variable.interval());
   variables_.emplace(copy, describe(variable));

@@ -23,7 +23,8 @@ struct Facts {
 struct Variable {
   enum class Kind : uint8_t {
     Input,   ///< A launch input.
-    Trip,    ///< The `n` of the coordinate `start + step * n`; with a step of 1, the coordinate.
+    Half,  ///< The lowest bit of the launch input that is a packed tensor's address.
+    Trip,  ///< The `n` of the coordinate `start + step * n`; with a step of 1, the coordinate.
     Lane,    ///< From `new_lane`.
     Loaded,  ///< What a `Load` gave: the element at `position` where `present`, else 0.
     Opaque,  ///< Any other value, carried ones included, of which only the dtype is known.
@@ -71,6 +72,9 @@ class Symbolic {
   /// In elements.
   prover::Term offset(const ir::Access& access, const Lane& lane);
 
+  /// Which half of its byte the origin of a packed tensor is in: 0 or 1.
+  prover::Term half_of_origin(int tensor);
+
   /// Every `Require` of the top level, and what was assumed.
   const Facts& launch_facts() const { return launch_facts_; }
   /// Those, and the ranges, conditions, `Check`s and `Require`s that every path to `op` passes.
@@ -115,6 +119,7 @@ class Symbolic {
   std::map<Key, prover::Term> integers_;
   std::map<Key, prover::Formula> truths_;
   std::map<Key, prover::Term> elements_;
+  std::map<int, prover::Term> halves_;
   std::unordered_map<prover::Term, Variable> variables_;
   int depth_ = 0;
 };

@@ -35,6 +35,7 @@ class BarrierPlacer {
  public:
   explicit BarrierPlacer(const ir::Program& program)
       : program_(program), symbolic_(program, context_), encounters_(symbolic_) {
+    for (int k = 0; k < std::ssize(program.tensors); ++k) grains_.push_back(grain_of(symbolic_, k));
     const auto use = [&](ir::Value value) { used_.insert(value.id); };
     ir::for_each_op(program.body, [&](const ir::Op& op) {
       ir::for_each_operand(op, use);
@@ -70,7 +71,7 @@ class BarrierPlacer {
     for (const ir::Op* a : earlier) {
       for (const ir::Op* b : later) {
         if (storage_of(program_, *a) != storage_of(program_, *b) || commute(*a, *b)) continue;
-        if (++pairs > kMaxPairs || !encounters_.between(*a, *b, across).is_impossible())
+        if (++pairs > kMaxPairs || !encounters_.between(*a, *b, across, grains_[storage_of(program_, *a)]).is_impossible())
           return true;
       }
     }
@@ -125,6 +126,7 @@ class BarrierPlacer {
   Encounters encounters_;
   std::unordered_set<uint32_t> used_;
   std::map<int, Accesses> written_;
+  std::vector<Grain> grains_;  ///< By tensor.
 };
 
 void insert_barriers(ir::Region& region, const BarrierPlacer& places) {

@@ -45,9 +45,9 @@ Formula relation_between(Symbolic& symbolic, const Element& a, const Element& b)
 }  // namespace
 
 bool Encounter::is_impossible() const {
-  if (same_element.is_false()) return true;
+  if (same_place.is_false()) return true;
   std::vector<Formula> all = facts;
-  all.push_back(same_element);
+  all.push_back(same_place);
   return prove_impossible(all).is_proved();
 }
 
@@ -114,8 +114,7 @@ void Encounters::add_different_trips(Encounter& encounter, const ir::Op& loop, b
 
 /// No two positions of a written tensor share an element, or the launch is refused. The same then
 /// holds of one reshaped view of it. Only between different views are offsets compared.
-void Encounters::add_same_element(Encounter& encounter, const ir::Op& first, const ir::Op& second,
-                                  const ir::Op* across) {
+void Encounters::add_same_place(Encounter& encounter, const ir::Op& first, const ir::Op& second, const ir::Op* across, Grain grain) {
   const auto& a = first.as<ir::Access>();
   const auto& b = second.as<ir::Access>();
   const auto is_same = [&](ir::Value mine, ir::Value theirs) {
@@ -125,17 +124,27 @@ void Encounters::add_same_element(Encounter& encounter, const ir::Op& first, con
                            (is_same(a.offset, b.offset) &&
                             std::ranges::equal(a.axes, b.axes, is_same, &ir::AccessAxis::stride,
                                                &ir::AccessAxis::stride));
-  if (is_one_view) {
-    const std::vector<Term> mine = position_of(first, lane_of(first, 0));
-    const std::vector<Term> theirs = position_of(second, lane_of(second, 1));
-    encounter.same_element = symbolic_.context().truth(true);
+  const bool is_paired = grain.paired_axis != ir::kNoAxis && !a.offset && !b.offset;
+  if (grain.is_byte ? is_paired : is_one_view) {
+    std::vector<Term> mine = position_of(first, lane_of(first, 0));
+    std::vector<Term> theirs = position_of(second, lane_of(second, 1));
+    if (is_paired) {
+      for (Term* index : {&mine[grain.paired_axis], &theirs[grain.paired_axis]}) {
+        *index = floor_div(*index, 2);
+      }
+    }
+    encounter.same_place = symbolic_.context().truth(true);
     for (size_t k = 0; k < mine.size(); ++k) {
-      encounter.same_element = encounter.same_element && equal(mine[k], seen(across, theirs[k]));
+      encounter.same_place = encounter.same_place && equal(mine[k], seen(across, theirs[k]));
     }
     return;
   }
-  encounter.same_element = equal(symbolic_.offset(a, lane_of(first, 0)),
-                                 seen(across, symbolic_.offset(b, lane_of(second, 1))));
+  const auto place = [&](const ir::Op& op, int side) {
+    const auto& access = op.as<ir::Access>();
+    return grain.is_byte ? byte_of(symbolic_, access, lane_of(op, side))
+                         : symbolic_.offset(access, lane_of(op, side));
+  };
+  encounter.same_place = equal(place(first, 0), seen(across, place(second, 1)));
   const ir::Tensor& tensor = symbolic_.program().tensors[a.tensor];
   if (tensor.rank() == 1) {
     encounter.facts.push_back(symbolic_.integer(tensor.lengths[0]) <= 1 ||
@@ -143,10 +152,14 @@ void Encounters::add_same_element(Encounter& encounter, const ir::Op& first, con
   }
 }
 
-Encounter Encounters::between(const ir::Op& first, const ir::Op& second, const ir::Op* across) {
+Formula Encounters::in_different_threads(const ir::Op& store) {
+  return may_differ_in_owner(store.as<ir::Access>(), lane_of(store, 0), lane_of(store, 1));
+}
+
+Encounter Encounters::between(const ir::Op& first, const ir::Op& second, const ir::Op* across, Grain grain) {
   Encounter encounter;
-  add_same_element(encounter, first, second, across);
-  if (encounter.same_element.is_false()) return encounter;
+  add_same_place(encounter, first, second, across, grain);
+  if (encounter.same_place.is_false()) return encounter;
   for (const int side : {0, 1}) {
     const ir::Op& op = side == 0 ? first : second;
     Facts facts = symbolic_.facts_at(op);
@@ -183,13 +196,13 @@ bool Encounters::keep_to_their_boxes(std::span<const ir::Op* const> accesses,
       reach[k] = hull(reach[k], (position[k] - corner[k]).interval());
     }
   }
-  Encounter encounter{.same_element = context.truth(true)};
+  Encounter encounter{.same_place = context.truth(true)};
   for (size_t k = 0; k < corner.size(); ++k) {
     const auto [low, high] = reach[k];
     if (high - low >= ir::kSizeLimit) continue;
     const Term distance = corner[k] - seen(&across, corner[k]);
-    encounter.same_element =
-        encounter.same_element && distance <= high - low && distance >= low - high;
+    encounter.same_place =
+        encounter.same_place && distance <= high - low && distance >= low - high;
   }
   const Facts facts = symbolic_.facts_at(across.regions[0].ops.front());
   add_facts(encounter, facts, nullptr);
@@ -202,7 +215,7 @@ void Encounters::add_content_facts(Encounter& encounter) {
   std::vector<Element> elements;
   std::unordered_set<Term> known;
   std::vector<Formula> unread = encounter.facts;
-  unread.push_back(encounter.same_element);
+  unread.push_back(encounter.same_place);
   while (!unread.empty() && elements.size() < kMaxLoadedValues) {
     const std::vector<Term> variables = variables_of(unread.back());
     unread.pop_back();
@@ -232,9 +245,12 @@ Collision::Party Encounters::party(const ir::Op& op, int side, const ir::Op* acr
                          .tensor = symbolic_.program().tensors[access.tensor].name,
                          .location = op.location,
                          .lane = lane_of(op, side)};
-  const ir::Op* blocks = &op;
-  while (blocks->kind != ir::OpKind::BlockLoop) blocks = structure.scope_of(*blocks).owner;
-  for (const ir::Value coordinate : blocks->regions[0].arguments) {
+  if (access.offset) {
+    party.offset = seen(across, symbolic_.offset(access, party.lane));
+  } else {
+    for (const Term index : position_of(op, party.lane)) party.position.push_back(seen(across, index));
+  }
+  for (const ir::Value coordinate : structure.block_loop_around(op).regions[0].arguments) {
     party.block.push_back(
         {structure.range_of(coordinate)->name, seen(across, symbolic_.integer(coordinate))});
   }
@@ -253,21 +269,13 @@ Collision::Party Encounters::party(const ir::Op& op, int side, const ir::Op* acr
   return party;
 }
 
-Collision Encounters::collision(const ir::Op& first, const ir::Op& second, const ir::Op* across) {
+Collision Encounters::collision(const ir::Op& first, const ir::Op& second, const ir::Op* across, Grain grain) {
   const auto& access = first.as<ir::Access>();
   Collision collision{.parties = {party(first, 0, nullptr), party(second, 1, across)}};
   for (const ir::Value length : symbolic_.program().tensors[access.tensor].lengths) {
     collision.shape.push_back(symbolic_.integer(length));
   }
-  if (!access.offset) {
-    collision.element = position_of(first, lane_of(first, 0));
-  } else if (!second.as<ir::Access>().offset) {
-    for (const Term index : position_of(second, lane_of(second, 1))) {
-      collision.element.push_back(seen(across, index));
-    }
-  } else {
-    collision.offset = symbolic_.offset(access, lane_of(first, 0));
-  }
+  if (grain.is_byte) collision.byte = byte_of(symbolic_, access, lane_of(first, 0));
   return collision;
 }
 

@@ -2,15 +2,15 @@
 #pragma once
 
 #include "runtime/plan/safety/obligation.h"
-#include "runtime/plan/symbolic.h"
+#include "runtime/plan/safety/packing.h"
 
 namespace tilebound::plan {
 
-/// Two executions that reach one element.
+/// Two executions that reach one element, or one byte.
 struct Encounter {
   /// Both happen, and they are different executions.
   std::vector<prover::Formula> facts;
-  prover::Formula same_element;
+  prover::Formula same_place;
   /// The variables, of the first execution, that tell it from the second.
   std::vector<prover::Term> distinguishing;
 
@@ -26,9 +26,11 @@ class Encounters {
   explicit Encounters(Symbolic& symbolic) : symbolic_(symbolic) {}
 
   /// An access meets itself across no loop where two of its lanes meet.
-  Encounter between(const ir::Op& first, const ir::Op& second, const ir::Op* across);
+  Encounter between(const ir::Op& first, const ir::Op& second, const ir::Op* across, Grain grain);
+  /// The lanes of a store that `between` speaks of, where their threads may differ.
+  prover::Formula in_different_threads(const ir::Op& store);
   /// For the message about that encounter.
-  Collision collision(const ir::Op& first, const ir::Op& second, const ir::Op* across);
+  Collision collision(const ir::Op& first, const ir::Op& second, const ir::Op* across, Grain grain);
 
   /// A quick test of many accesses at once: all lie in one box, and the boxes of two trips are
   /// disjoint.
@@ -50,8 +52,7 @@ class Encounters {
   std::vector<prover::Term> position_of(const ir::Op& access, const Lane& lane);
   void add_facts(Encounter& encounter, const Facts& facts, const ir::Op* across);
   void add_different_trips(Encounter& encounter, const ir::Op& loop, bool is_symmetric);
-  void add_same_element(Encounter& encounter, const ir::Op& first, const ir::Op& second,
-                        const ir::Op* across);
+  void add_same_place(Encounter& encounter, const ir::Op& first, const ir::Op& second, const ir::Op* across, Grain grain);
   Collision::Party party(const ir::Op& access, int side, const ir::Op* across);
 
   Symbolic& symbolic_;

@@ -36,7 +36,7 @@ class LaunchChecks::Checker {
     }
     std::vector<ir::Value> computed;
     const std::vector<ir::Value>& inputs = program.body.arguments;
-    for (const auto& [variable, value] : deferred.sizes) {
+    for (const auto& [variable, value, is_lowest_bit] : deferred.sizes) {
       const auto input = std::ranges::find(inputs, value);
       const bool is_input = input != inputs.end();
       const auto is_read_by = [&](const Obligation& o) {
@@ -44,7 +44,7 @@ class LaunchChecks::Checker {
       };
       if (std::ranges::any_of(deferred.derived, is_read_by)) key_sizes_.push_back(sources_.size());
       sources_.push_back({is_input ? static_cast<size_t>(input - inputs.begin()) : computed.size(),
-                          is_input, program.type_of(value).dtype == ir::DType::U64});
+                          is_input, program.type_of(value).dtype == ir::DType::U64, is_lowest_bit ? 1 : ~ir::Bits{0}});
       if (!is_input) computed.push_back(value);
     }
     computed_ = ir::ScalarProgram(program, computed);
@@ -62,7 +62,7 @@ class LaunchChecks::Checker {
     FlatFormula::Registers sizes;
     for (size_t k = 0; k < sources_.size(); ++k) {
       const Source& source = sources_[k];
-      const ir::Bits bits = source.is_input ? inputs[source.place] : words[source.place];
+      const ir::Bits bits = (source.is_input ? inputs[source.place] : words[source.place]) & source.mask;
       sizes[k] = source.is_unsigned ? prover::Integer{bits} : static_cast<int64_t>(bits);
     }
     if (!stated_.holds(sizes)) solve(deferred.stated, sizes);
@@ -83,6 +83,7 @@ class LaunchChecks::Checker {
     size_t place = 0;  ///< Among the launch inputs, or the outputs of `computed_`.
     bool is_input = false;
     bool is_unsigned = false;
+    ir::Bits mask = 0;
   };
 
   void describe(const std::string& text) {

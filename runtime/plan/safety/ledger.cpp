@@ -59,7 +59,8 @@ void Ledger::count_query(Location location) {
 
 void Ledger::list_size(Term variable) {
   if (std::ranges::count(deferred_.sizes, variable, &Deferred::Size::variable) != 0) return;
-  deferred_.sizes.push_back({variable, symbolic_.describe(variable).value});
+  const Variable& described = symbolic_.describe(variable);
+  deferred_.sizes.push_back({variable, described.value, described.kind == Variable::Kind::Half});
 }
 
 void Ledger::state(Obligation fact) {
@@ -95,7 +96,7 @@ Formula Ledger::find_shortcut(const Obligation& obligation) const {
     return obligation.goal;
   }
   for (const Integer limit : kSmallSizes) {
-    if (obligation.collision) break;
+    
     std::vector<Formula> facts;
     for (const Term size : obligation.sizes) facts.push_back(size <= limit && size >= -limit);
     facts.insert(facts.end(), obligation.facts.begin(), obligation.facts.end());
@@ -117,12 +118,14 @@ void Ledger::defer(Obligation obligation) {
     return other.goal == obligation.goal && other.facts == obligation.facts;
   };
   if (std::ranges::any_of(deferred_.derived, is_same)) return;
-  obligation.shortcut = find_shortcut(obligation);
+  if (!obligation.shortcut.exists()) obligation.shortcut = find_shortcut(obligation);
+  for (const Term size : variables_of(obligation.shortcut)) list_size(size);
   for (const Term size : obligation.sizes) list_size(size);
   std::vector<Term> shown;
   for (const Named& named : obligation.values) shown.push_back(named.value);
   if (const auto& collision = obligation.collision) {
     shown.insert(shown.end(), collision->shape.begin(), collision->shape.end());
+    if (collision->byte) shown.push_back(collision->byte);
   }
   for (const Term term : shown) {
     for (const Term variable : variables_of(term)) {

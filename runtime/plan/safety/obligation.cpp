@@ -8,6 +8,7 @@
 namespace tilebound::plan {
 namespace {
 
+using Between = Collision::Between;
 using Json = nlohmann::ordered_json;
 using prover::Assignment;
 using prover::Term;
@@ -39,50 +40,74 @@ class Explanation {
 
   std::string text(const Collision& collision) const {
     const auto& [first, second] = collision.parties;
-    const auto element_of = [&](const Collision::Party& party) {
-      return collision.offset
-                 ? fmt::format("`{}` at offset {}", party.tensor, text(collision.offset))
-                 : party.tensor + text(collision.element);
-    };
-    const auto block = [&](const Collision::Party& party) { return text(party.block, "="); };
-    if (collision.between == Collision::Between::Lanes) {
-      return fmt::format("in block {}, lanes {} and {} both write {}", block(first),
-                         text(first.lane), text(second.lane), element_of(first));
+    const std::string sharing = collision.byte ? ", in byte " + text(collision.byte) : "";
+    if (collision.between == Between::Threads) {
+      return fmt::format("thread {} writes {} and thread {} writes {}{}", thread(collision, first),
+                         place(first), thread(collision, second), place(second), sharing);
     }
-    if (first.location == second.location && first.kind == second.kind) {
-      return fmt::format("block {} and block {} both write {}", block(first), block(second),
-                         element_of(first));
+    if (collision.between == Between::Lanes) {
+      return fmt::format("in {}, lanes {} and {} both write {}", block(first), text(first.lane),
+                         text(second.lane), place(first));
     }
-    const auto deed = [&](const Collision::Party& party) {
-      const char* verb = party.kind == ir::OpKind::Load    ? "reads"
-                         : party.kind == ir::OpKind::Store ? "writes"
-                                                           : "updates";
-      return fmt::format("block {} {} {} at line {}", block(party), verb, element_of(party),
-                         party.location.line);
-    };
-    const bool is_ordered = collision.between == Collision::Between::Statements;
-    return deed(first) + (is_ordered ? ", and then " : ", and ") + deed(second);
+    const bool is_one_statement = first.location == second.location && first.kind == second.kind;
+    if (is_one_statement && place(first) == place(second)) {
+      return fmt::format("{} and {} both write {}", block(first), block(second), place(first));
+    }
+    const char* then = collision.between == Between::Statements ? "then " : "";
+    return fmt::format("{}, and {}{}{}", deed(first), then, deed(second), sharing);
   }
 
   Json json(const Collision& collision, const std::vector<Named>& sizes) const {
     Json result = {{"tensor", collision.parties[0].tensor}, {"shape", json(collision.shape)}};
-    if (!collision.offset) result["element"] = json(collision.element);
+    if (collision.byte) result["byte"] = number(collision.byte);
     result["sizes"] = json(sizes);
     for (const Collision::Party& party : collision.parties) {
       Json entry = {{"kind", ir::name_of(party.kind)},
                     {"line", party.location.line},
                     {"block", json(party.block)}};
-      if (collision.between == Collision::Between::Lanes) entry["lane"] = json(party.lane);
+      if (!party.offset) entry["position"] = json(party.position);
+      if (!party.offset && !result.contains("element")) result["element"] = entry["position"];
+      if (collision.between == Between::Lanes || collision.between == Between::Threads) {
+        entry["lane"] = json(party.lane);
+      }
+      if (collision.between == Between::Threads) entry["thread"] = thread(collision, party);
       if (!party.origin.empty()) {
         entry["origin"] = json(party.origin);
         entry["extent"] = party.extent;
       }
       result["parties"].push_back(std::move(entry));
     }
+    if (collision.between == Between::Threads) {
+      result["layout"] = {{"shape", collision.tile}, {"threads", collision.threads}};
+    }
     return result;
   }
 
+  int64_t thread(const Collision& collision, const Collision::Party& party) const {
+    int64_t lane = 0;
+    for (size_t k = 0; k < party.lane.size(); ++k) {
+      lane = lane * collision.tile[k] + number(party.lane[k]);
+    }
+    return collision.threads.at(lane);
+  }
+
  private:
+  std::string block(const Collision::Party& party) const {
+    return "block " + text(party.block, "=");
+  }
+
+  std::string place(const Collision::Party& party) const {
+    return party.offset ? fmt::format("`{}` at offset {}", party.tensor, text(party.offset))
+                        : party.tensor + text(party.position);
+  }
+
+  std::string deed(const Collision::Party& party) const {
+    const char* verb = party.kind == ir::OpKind::Load    ? "reads"
+                       : party.kind == ir::OpKind::Store ? "writes"
+                                                         : "updates";
+    return fmt::format("{} {} {} at line {}", block(party), verb, place(party), party.location.line);
+  }
+
   int64_t number(Term term) const {
     const prover::Interval words{INT64_MIN, INT64_MAX};
     return static_cast<int64_t>(words.nearest_to(evaluate(term, witness_).value_or(0)));
@@ -103,10 +128,20 @@ class Explanation {
   const Assignment& witness_;
 };
 
+/// Lanes far apart are taken to be in different threads, which the witness may belie.
+bool is_real(const Obligation& obligation, const Assignment& witness) {
+  const auto& collision = obligation.collision;
+  if (obligation.involves_data) return false;
+  if (!collision || collision->between != Between::Threads) return true;
+  const Explanation explain(witness);
+  return explain.thread(*collision, collision->parties[0]) !=
+         explain.thread(*collision, collision->parties[1]);
+}
+
 }  // namespace
 
 Error refusal(const Obligation& obligation, const Assignment& sizes, const Assignment* witness) {
-  const bool is_certain = witness != nullptr && !obligation.involves_data;
+  const bool is_certain = witness != nullptr && is_real(obligation, *witness);
   Error error(obligation.code, "{}{}", is_certain ? "" : "cannot rule out that ",
               obligation.complaint);
   error.location = obligation.location;

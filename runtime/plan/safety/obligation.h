@@ -13,7 +13,7 @@ struct Named {
   prover::Term value;
 };
 
-/// Two accesses that reach one element.
+/// Two accesses that reach one element, or one byte.
 struct Collision {
   struct Party {
     ir::OpKind kind = ir::OpKind::Load;
@@ -21,17 +21,21 @@ struct Collision {
     Location location;
     std::vector<Named> block;
     std::vector<prover::Term> lane;
+    std::vector<prover::Term> position;
+    prover::Term offset;  ///< In place of `position`, through a reshaped view.
     /// The box that it covers in the tensor. Empty for an index tile or a reshaped view.
     std::vector<prover::Term> origin;
     std::vector<int64_t> extent;
   };
-  enum class Between : uint8_t { Blocks, Lanes, Statements };
+  enum class Between : uint8_t { Blocks, Lanes, Threads, Statements };
 
   Between between = Between::Blocks;
   std::vector<prover::Term> shape;
-  std::vector<prover::Term> element;
-  prover::Term offset;  ///< In place of `element`, where both go through reshaped views.
+  prover::Term byte;  ///< Where bytes are what counts.
   std::array<Party, 2> parties;
+  /// Between threads: the store's shape, and the thread of each lane.
+  ir::Shape tile;
+  std::vector<int64_t> threads;
 };
 
 /// `goal` must hold for all values of the variables that satisfy `facts`. The *sizes*, which are
@@ -59,6 +63,7 @@ struct Deferred {
   struct Size {
     prover::Term variable;
     ir::Value value;
+    bool is_lowest_bit = false;
   };
 
   std::unique_ptr<prover::Context> context;

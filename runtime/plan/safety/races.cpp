@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/plan/safety/encounters.h"
+#include "runtime/plan/safety/packed_points.h"
 
 namespace tilebound::plan {
 namespace {
@@ -20,6 +21,15 @@ bool has_a_slice_for_each_axis(const ir::Access& access) {
   return true;
 }
 
+/// A meeting that must not happen.
+struct Hazard {
+  Between between;
+  const ir::Op& first;
+  const ir::Op& second;
+  const ir::Op* across = nullptr;
+  Grain grain;
+};
+
 class RaceChecker {
  public:
   RaceChecker(Symbolic& symbolic, Ledger& ledger)
@@ -30,11 +40,11 @@ class RaceChecker {
       if (loop.kind != BlockLoop) continue;
       for (const auto& [storage, accesses] :
            accesses_by_written_storage(program_, loop.regions[0])) {
+        const Grain grain = is_staged(program_, loop, accesses) ? Grain{} : grain_of(symbolic_, storage);
         for (const ir::Op* op : accesses) {
-          if (op->kind != Store || has_a_slice_for_each_axis(op->as<ir::Access>())) continue;
-          rule_out(Between::Lanes, *op, *op, nullptr);
+          if (op->kind == Store) check_lanes(*op, grain);
         }
-        check_blocks(loop, accesses);
+        if (program_.tensors[storage].kind != ir::Tensor::Kind::Shared) check_blocks(loop, accesses, grain);
       }
     }
     for (const auto& [storage, accesses] : accesses_by_written_storage(program_, program_.body)) {
@@ -57,9 +67,17 @@ class RaceChecker {
     });
   }
 
-  void check_blocks(const ir::Op& loop, const Accesses& accesses) {
+  void check_lanes(const ir::Op& store, Grain grain) {
+    const auto& access = store.as<ir::Access>();
+    if (!has_a_slice_for_each_axis(access)) rule_out({Between::Lanes, store, store});
+    if (grain.is_byte && owners_of(access).size() > 1) {
+      rule_out({Between::Threads, store, store, nullptr, grain});
+    }
+  }
+
+  void check_blocks(const ir::Op& loop, const Accesses& accesses, Grain grain) {
     if (std::ranges::all_of(accesses, [](const ir::Op* op) { return op->kind == Atomic; })) return;
-    if (encounters_.keep_to_their_boxes(accesses, loop)) return;
+    if (!grain.is_byte && encounters_.keep_to_their_boxes(accesses, loop)) return;
     for (const ir::Op* writer : accesses) {
       if (!writes(*writer)) continue;
       const bool is_trusted = is_assumed_disjoint(tensor_of(*writer));
@@ -69,7 +87,7 @@ class RaceChecker {
         if (writes(*other) && !is_past_writer) continue;
         if (writer->kind == Atomic && other->kind == Atomic) continue;
         if (is_trusted && tensor_of(*other) == tensor_of(*writer)) continue;
-        rule_out(Between::Blocks, *writer, *other, &loop);
+        rule_out({Between::Blocks, *writer, *other, &loop, grain});
       }
     }
   }
@@ -94,38 +112,72 @@ class RaceChecker {
       for (size_t load = 0; load < accesses.size(); ++load) {
         const ir::Op& reader = *accesses[load];
         if (reader.kind == Store || tensor_of(reader) == tensor_of(writer)) continue;
-        if (store < load) rule_out(Between::Statements, writer, reader, nullptr);
+        if (store < load) rule_out({Between::Statements, writer, reader});
         for (const ir::Op* loop : loops_around(reader)) {
           if (std::ranges::count(loops, loop) == 0) continue;
-          rule_out(Between::Statements, writer, reader, loop);
+          rule_out({Between::Statements, writer, reader, loop});
         }
       }
     }
   }
 
-  void rule_out(Between between, const ir::Op& first, const ir::Op& second, const ir::Op* across) {
-    Encounter encounter = encounters_.between(first, second, across);
-    if (encounter.same_element.is_false()) return;
-    ledger_.count_query(first.location);
+  Encounter encounter_in(const Hazard& hazard, Grain grain) {
+    Encounter encounter = encounters_.between(hazard.first, hazard.second, hazard.across, grain);
+    if (encounter.same_place.is_false()) return encounter;
+    ledger_.count_query(hazard.first.location);
+    if (hazard.between == Between::Threads) {
+      encounter.facts.push_back(encounters_.in_different_threads(hazard.first));
+    }
     encounters_.add_content_facts(encounter);
+    return encounter;
+  }
+
+  /// Most launches lay packed elements out in the usual way, and then need no solver.
+  prover::Formula shortcut_for(const Hazard& hazard) {
+    prover::Formula shortcut = symbolic_.context().truth(false);
+    const int tensor = tensor_of(hazard.first);
+    for (int axis = 0; hazard.grain.is_byte && axis < program_.tensors[tensor].rank(); ++axis) {
+      if (encounter_in(hazard, {true, axis}).is_impossible()) {
+        shortcut = shortcut || pairs_along(symbolic_, tensor, axis);
+      }
+    }
+    return shortcut;
+  }
+
+  void rule_out(const Hazard& hazard) {
+    Encounter encounter = encounter_in(hazard, hazard.grain);
     if (encounter.is_impossible()) return;
 
-    const bool is_placed_by_data = ledger_.mentions_data(encounter.same_element);
-    Obligation obligation = in_words(between, first, second, is_placed_by_data);
+    const bool is_placed_by_data = ledger_.mentions_data(encounter.same_place);
+    Obligation obligation = in_words(hazard, is_placed_by_data);
     obligation.facts = std::move(encounter.facts);
-    obligation.goal = !encounter.same_element;
-    obligation.collision = encounters_.collision(first, second, across);
-    obligation.collision->between = between;
-    // Sizes can keep the sides apart in spite of data only if the positions name who is who.
-    const bool sizes_may_help = std::ranges::all_of(encounter.distinguishing, [&](prover::Term v) {
-      return mentions(encounter.same_element, v);
-    });
-    if (is_placed_by_data && !sizes_may_help) return ledger_.refuse(std::move(obligation));
+    obligation.goal = !encounter.same_place;
+    obligation.shortcut = shortcut_for(hazard);
+    obligation.collision = collision_in(hazard);
+    // In spite of data, sizes may keep the sides apart if the positions say who is who, and
+    // strides may keep bytes apart.
+    const auto is_named = [&](prover::Term v) { return mentions(encounter.same_place, v); };
+    if (is_placed_by_data && !std::ranges::all_of(encounter.distinguishing, is_named) &&
+        !(hazard.grain.is_byte && encounter_in(hazard, {}).is_impossible())) {
+      return ledger_.refuse(std::move(obligation));
+    }
     ledger_.defer(std::move(obligation));
   }
 
-  Obligation in_words(Between between, const ir::Op& first, const ir::Op& second,
-                      bool is_placed_by_data) {
+  Collision collision_in(const Hazard& hazard) {
+    const auto& [between, first, second, across, grain] = hazard;
+    Collision collision = encounters_.collision(first, second, across, grain);
+    collision.between = between;
+    if (between != Between::Threads) return collision;
+    collision.tile = first.as<ir::Access>().shape;
+    collision.threads = owners_of(first.as<ir::Access>());
+    const int count = symbolic_.structure().block_loop_around(first).as<ir::Grid>().threads;
+    for (int64_t& thread : collision.threads) thread = count > 0 ? thread % count : thread;
+    return collision;
+  }
+
+  Obligation in_words(const Hazard& hazard, bool is_placed_by_data) {
+    const auto& [between, first, second, across, grain] = hazard;
     const std::string& name = name_in(first);
     Obligation words{.code = ErrorCode::Race, .location = first.location};
     if (between == Between::Statements) {
@@ -136,6 +188,11 @@ class RaceChecker {
       words.complaint = fmt::format(
           "`{}` is read after `{}`, which is the same memory, was written", name_in(second), name);
       words.fix = "pass separate tensors, or load before storing";
+    } else if (between == Between::Threads) {
+      words.code = ErrorCode::Layout;
+      words.description = fmt::format("each byte of {} has one writing thread", name);
+      words.complaint = fmt::format("two threads of one store write the same byte of `{}`", name);
+      words.fix = "give both halves of each byte to one thread, or leave the layout to the compiler";
     } else if (between == Between::Lanes) {
       words.description = fmt::format("no two lanes of a store meet in {}", name);
       words.complaint = fmt::format("two lanes of one store write the same element of `{}`", name);
@@ -145,17 +202,16 @@ class RaceChecker {
                       : "leave out all but one with `where=`, or use an atomic";
     } else {
       words.description = fmt::format("no two blocks meet in {}", name);
-      words.complaint =
-          writes(second)
-              ? fmt::format("two blocks write the same element of `{}`", name)
-              : fmt::format("one block writes an element of `{}` that another reads", name);
+      const char* unit = grain.is_byte ? "byte" : "element";
+      words.complaint = writes(second) ? fmt::format("two blocks write the same {} of `{}`", unit, name) : fmt::format("one block writes and another reads the same {} of `{}`", unit, name);
       words.fix = fmt::format("{}; `assume(disjoint({}))` takes it on trust",
-                              advice_for_blocks(first, second, is_placed_by_data), name);
+                              advice_for_blocks(hazard, is_placed_by_data), name);
     }
     return words;
   }
 
-  std::string advice_for_blocks(const ir::Op& first, const ir::Op& second, bool is_placed_by_data) {
+  std::string advice_for_blocks(const Hazard& hazard, bool is_placed_by_data) {
+    const auto& [between, first, second, across, grain] = hazard;
     if (is_placed_by_data) {
       return "state `require(distinct(t))` or `require(ascending(t))` of the tensor that holds the "
              "positions, or use an atomic";
@@ -170,7 +226,7 @@ class RaceChecker {
       if (step <= 0 || step >= extent) continue;
       return fmt::format("step `{}` by {}, or store {} elements", range->name, extent, step);
     }
-    return "give each block its own elements, or use an atomic";
+    return grain.is_byte ? "start and end each block's elements at the edge of a byte" : "give each block its own elements, or use an atomic";
   }
 
   Symbolic& symbolic_;

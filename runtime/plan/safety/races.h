@@ -1,4 +1,4 @@
-// No block writes an element that another reaches, no store reaches one from two lanes, and no
+// No block writes a byte that another reaches, no store reaches one from two lanes or splits a byte between threads, and no
 // tensor that is used in place is read after its twin was written.
 #pragma once
 
