@@ -3,7 +3,6 @@
 #include "runtime/plan/fixes.h"
 
 #include <algorithm>
-#include <array>
 
 #include "runtime/prover/prover.h"
 
@@ -23,8 +22,8 @@ bool is_exact(Symbolic& symbolic, const SizeFact& fact) {
   const prover::Interval words = interval_of(ir::DType::I64);
   const Term size = symbolic.integer(fact.size);
   const Term other = fact.other ? symbolic.integer(fact.other) : symbolic.context().constant(0);
-  return std::ranges::all_of(std::array{size, other, size - other},
-                             [&](Term term) { return words.contains(term.interval()); });
+  return words.contains(size.interval()) && words.contains(other.interval()) &&
+         (fact.kind == SizeFact::Kind::AtLeast || words.contains((size - other).interval()));
 }
 
 struct Guesses {
@@ -82,9 +81,7 @@ std::string text_of(const Structure& structure, const SizeFact& fact) {
   std::string size = structure.spell(fact.size);
   const std::string other = fact.other ? structure.spell(fact.other) : "";
   if (fact.kind == SizeFact::Kind::AtLeast) {
-    if (!fact.other) return fmt::format("{} >= {}", size, fact.number);
-    return fmt::format("{} >= {}{}", size, other,
-                       fact.number == 0 ? "" : fmt::format(" + {}", fact.number));
+    return size + " >= " + (fact.other ? other : std::to_string(fact.number));
   }
   const auto enclosed = [](const std::string& text) {
     return text.find(' ') == std::string::npos ? text : "(" + text + ")";
@@ -136,10 +133,7 @@ std::string suggest_fix(Site& site, const ir::Bound& bound, Side side) {
   const std::string condition = side == Side::Low ? lane + " >= " + limit : lane + " < " + limit;
   if (condition.find("...") != std::string::npos) return {};
   if (structure.is_top_level(bound.start) && structure.is_top_level(limit_of(bound, side))) {
-    return is_possible(symbolic, site.goal(bound, side)) &&
-                   !(structure.integer_of(bound.start) && side == Side::Low)
-               ? "require(" + condition + ")"
-               : "";
+    return structure.integer_of(bound.start) ? "" : "require(" + condition + ")";
   }
   const bool is_loaded = structure.origin(bound.start) == Origin::Loaded;
   return is_loaded ? "check(" + condition + ")" : "if " + condition + ":";

@@ -9,7 +9,7 @@ namespace tilebound::plan {
 struct SizeFact {
   enum class Kind : uint8_t {
     Multiple,  ///< `(size - other) % number == 0`
-    AtLeast,   ///< `size >= other + number`
+    AtLeast,   ///< `size >= other`, or with no `other`, `size >= number`
   };
 
   Kind kind = Kind::Multiple;

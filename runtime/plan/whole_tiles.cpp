@@ -31,13 +31,16 @@ void WholeTiles::yield_flag(ir::Program& program) const {
   ir::Value flag;
   for (size_t k = 0; k < facts_.size(); ++k) {
     const SizeFact& fact = facts_[k];
-    const ir::Value excess =
-        fact.other ? append(Sub, ir::DType::I64, {fact.size, fact.other}) : fact.size;
-    const ir::Value holds =
-        fact.kind == SizeFact::Kind::AtLeast
-            ? append(LessEqual, ir::DType::Bool, {integer(fact.number), excess})
-            : append(Equal, ir::DType::Bool,
+    ir::Value holds;
+    if (fact.kind == SizeFact::Kind::AtLeast) {
+      holds = append(LessEqual, ir::DType::Bool,
+                     {fact.other ? fact.other : integer(fact.number), fact.size});
+    } else {
+      const ir::Value excess =
+          fact.other ? append(Sub, ir::DType::I64, {fact.size, fact.other}) : fact.size;
+      holds = append(Equal, ir::DType::Bool,
                      {append(Mod, ir::DType::I64, {excess, integer(fact.number)}), integer(0)});
+    }
     program.names[holds.id] = texts_[k];
     flag = flag ? append(And, ir::DType::Bool, {flag, holds}) : holds;
   }
