@@ -1,0 +1,266 @@
+#include "runtime/compile/repack.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "runtime/plan/rewriter.h"
+#include "runtime/plan/structure.h"
+
+namespace tilebound::compile {
+namespace {
+
+using enum ir::OpKind;
+
+constexpr int kVectorBytes = 16;
+/// A twin's rows start at multiples of a cache line or, where they are short, of a sector.
+constexpr int kLineBytes = 128;
+constexpr int kSectorBytes = 32;
+constexpr size_t kMostLoops = 16;
+
+// The copy is a launch of its own, and moves each byte twice. Where rows cannot be moved in vectors
+// it pays for all but tiny tensors; where they only straddle cache sectors, they must be read
+// often.
+constexpr double kFewestElements = 1 << 14;
+constexpr double kFewestElementsInVectors = 1 << 20;
+constexpr double kFewestReadsInVectors = 12;
+
+constexpr int64_t kLongRow = 512;
+constexpr std::array<int64_t, 2> kLongRowTile = {1, 4096};
+constexpr std::array<int64_t, 2> kShortRowTile = {32, 64};
+
+/// The load whose lanes `operand` is, or null.
+const ir::Op* load_behind(const plan::Structure& structure, ir::Value operand) {
+  const ir::Op* op = structure.definition(operand);
+  while (op != nullptr && (op->kind == Permute || op->kind == Pad || op->kind == Reshape)) {
+    op = structure.definition(op->operands[0]);
+  }
+  return op != nullptr && op->kind == Load ? op : nullptr;
+}
+
+/// A reshaped view depends on the strides, and loaded indices may pick a sliver of a vast tensor.
+bool can_be_repacked(const ir::Program& program, int number) {
+  const ir::Tensor& tensor = program.tensors[number];
+  bool can = tensor.rank() <= ir::kMaxGridRank && !ir::is_packed(tensor.dtype) &&
+             std::ranges::all_of(program.tensors, [&](const ir::Tensor& other) {
+               return other.storage != tensor.storage || other.kind == ir::Tensor::Kind::In;
+             });
+  ir::for_each_op(program.body, [&](const ir::Op& op) {
+    const auto* access = std::get_if<ir::Access>(&op.attribute);
+    if (access == nullptr || access->tensor != number) return;
+    can = can && !access->offset && std::ranges::none_of(access->axes, &ir::AccessAxis::faults);
+  });
+  return can;
+}
+
+/// The counts of the loops around `op`, as far as the host knows them.
+std::vector<ir::Value> trips_around(const plan::Structure& structure, const ir::Op& op) {
+  std::vector<ir::Value> counts;
+  for (const ir::Op* loop = &op;
+       (loop = structure.loop_around(structure.scope_of(*loop))) != nullptr;) {
+    if (loop->kind == For) counts.push_back(loop->as<ir::Range>().count);
+    if (loop->kind != BlockLoop) continue;
+    for (const ir::Range& range : loop->as<ir::Grid>().ranges) counts.push_back(range.count);
+  }
+  std::erase_if(counts, [&](ir::Value count) { return !structure.is_top_level(count); });
+  counts.resize(std::min(counts.size(), kMostLoops));
+  return counts;
+}
+
+class Repacker : public plan::Rewriter {
+ public:
+  Repacker(const ir::Program& program, std::span<const Repack> by_tensor)
+      : Rewriter(program),
+        by_tensor_(by_tensor),
+        numbers_(program.tensors.size()),
+        first_twin_(
+            static_cast<int>(std::ranges::count_if(program.tensors, [](const ir::Tensor& tensor) {
+              return tensor.kind != ir::Tensor::Kind::Shared;
+            }))) {}
+
+  ir::Program run_and_add_twins() {
+    ir::Program program = run();
+    std::vector<ir::Tensor>& tensors = program.tensors;
+    for (size_t shared = first_twin_; shared < tensors.size(); ++shared)
+      tensors[shared].storage = numbers_[tensors[shared].storage];
+    tensors.insert(tensors.begin() + first_twin_, twins_.begin(), twins_.end());
+    return program;
+  }
+
+ private:
+  void enter(const ir::Op* owner) override {
+    if (owner != nullptr) return;
+    for (int number = 0; number < std::ssize(numbers_); ++number) {
+      const bool is_chosen = number < std::ssize(by_tensor_) && by_tensor_[number];
+      numbers_[number] = number < first_twin_ ? number : number + static_cast<int>(twins_.size());
+      if (!is_chosen) continue;
+      numbers_[number] = first_twin_ + static_cast<int>(twins_.size());
+      builder().location = source().tensors[number].location;
+      twins_.push_back(make_twin(number));
+      add_copy(number, twins_.back());
+    }
+  }
+
+  ir::Tensor make_twin(int number) {
+    const ir::Tensor& original = source().tensors[number];
+    ir::Tensor twin{.name = original.name,
+                    .dtype = original.dtype,
+                    .kind = ir::Tensor::Kind::Scratch,
+                    .lengths = mapped(original.lengths),
+                    .storage = numbers_[number],
+                    .starts_as_zeros = false,
+                    .location = original.location};
+    const int unit_axis = by_tensor_[number].unit_axis;
+    const int64_t line =
+        (by_tensor_[number].has_short_rows ? kSectorBytes : kLineBytes) / ir::bytes_of(twin.dtype);
+    const ir::Value padded =
+        builder().binary(Add, twin.lengths[unit_axis], builder().integer(line - 1));
+    ir::Value stride = builder().binary(
+        Mul, builder().binary(FloorDiv, padded, builder().integer(line)), builder().integer(line));
+    twin.strides.assign(twin.lengths.size(), builder().integer(1));
+    for (int axis = twin.rank() - 1; axis >= 0; --axis) {
+      if (axis == unit_axis) continue;
+      twin.strides[axis] = stride;
+      stride = builder().binary(Mul, stride, twin.lengths[axis]);
+    }
+    return twin;
+  }
+
+  void add_copy(int number, const ir::Tensor& twin) {
+    const Repack choice = by_tensor_[number];
+    const auto [rows, columns] = choice.has_short_rows ? kShortRowTile : kLongRowTile;
+    std::vector<int> order;  // The unit axis last, so that blocks run along rows.
+    for (int axis = 0; axis < twin.rank(); ++axis) {
+      if (axis != choice.unit_axis) order.push_back(axis);
+    }
+    order.push_back(choice.unit_axis);
+    ir::Access access{
+        .tensor = number, .shape = {columns}, .axes = std::vector<ir::AccessAxis>(order.size())};
+    if (rows > 1) access.shape = {rows, columns};
+
+    ir::Grid grid{.is_helper = true};
+    const ir::Value zero = builder().integer(0);
+    const std::vector<ir::Value> coordinates = builder().open(std::vector<ir::Type>(order.size()));
+    for (size_t k = 0; k < order.size(); ++k) {
+      const int axis = order[k];
+      const int lane_axis =
+          std::max(static_cast<int>(std::ssize(access.shape) + k - order.size()), ir::kNoAxis);
+      const int64_t extent = lane_axis == ir::kNoAxis ? 1 : access.shape[lane_axis];
+      grid.ranges.push_back(
+          builder().range("", zero, twin.lengths[axis], builder().integer(extent)));
+      access.axes[axis] = {.bound = {.start = coordinates[k],
+                                     .lane_axis = lane_axis,
+                                     .step = lane_axis == ir::kNoAxis ? 0 : 1,
+                                     .lower = zero,
+                                     .upper = twin.lengths[axis]},
+                           .stride = mapped(source().tensors[number].strides[axis])};
+    }
+    const ir::Value tile = builder().add(Load, {}, {{twin.dtype, access.shape}}, access)[0];
+    redirect(access);
+    builder().add(Store, {tile}, {}, access);
+    builder().add(BlockLoop, {}, {}, std::move(grid), {builder().close({})});
+  }
+
+  void redirect(ir::Access& access) const {
+    const bool has_twin = access.tensor < first_twin_ && numbers_[access.tensor] != access.tensor;
+    access.tensor = numbers_[access.tensor];
+    for (size_t axis = 0; has_twin && axis < access.axes.size(); ++axis) {
+      access.axes[axis].stride = twins_[access.tensor - first_twin_].strides[axis];
+    }
+  }
+
+  void rewrite(const ir::Op& op) override {
+    ir::Op translated = translate(op);
+    if (ir::is_access(op.kind)) redirect(translated.as<ir::Access>());
+    add(op, std::move(translated));
+  }
+
+  std::span<const Repack> by_tensor_;
+  std::vector<int> numbers_;  ///< The tensor that the new program reaches in place of each.
+  int first_twin_;
+  std::vector<ir::Tensor> twins_;
+};
+
+}  // namespace
+
+ProductOperands::ProductOperands(const ir::Program& program) {
+  std::optional<plan::Structure> structure;
+  ir::for_each_op(program.body, [&](const ir::Op& op) {
+    if (op.kind != Dot) return;
+    if (!structure) structure.emplace(program);
+    const int bytes = ir::bytes_of(program.type_of(op.operands[0]).dtype);
+    if (bytes > 2 && !op.as<ir::Product>().allow_tf32) return;
+    for (const ir::Value tile : {op.operands[0], op.operands[1]}) {
+      const ir::Op* load = load_behind(*structure, tile);
+      if (load == nullptr) continue;
+      const auto& access = load->as<ir::Access>();
+      const ir::Tensor& tensor = program.tensors[access.tensor];
+      if (std::ranges::count(operands_, access.tensor, &Operand::tensor) != 0 ||
+          !can_be_repacked(program, access.tensor))
+        continue;
+      unsigned tile_axes = 0;
+      for (int axis = 0; axis < tensor.rank(); ++axis) {
+        if (access.axes[axis].bound.step == 1) tile_axes |= 1U << axis;
+      }
+      if (tile_axes == 0 || tensor.rank() < 2) continue;
+      std::vector<ir::Value> sizes = {tensor.address};
+      for (const auto& part : {tensor.lengths, tensor.strides, trips_around(*structure, *load)}) {
+        sizes.insert(sizes.end(), part.begin(), part.end());
+      }
+      operands_.push_back({access.tensor, tensor.rank(), bytes, tile_axes,
+                           ir::lane_count(access.shape), ir::ScalarProgram(program, sizes)});
+    }
+  });
+}
+
+bool ProductOperands::choose(std::span<const ir::Bits> launch_inputs, int row_alignment,
+                             std::span<Repack> by_tensor) const {
+  bool any = false;
+  for (const Operand& operand : operands_) {
+    std::array<ir::Bits, 1 + 2 * ir::kMaxRank + kMostLoops> room;
+    const std::span sizes(room.data(), operand.sizes.output_count());
+    operand.sizes.run(launch_inputs, sizes);
+    by_tensor[operand.tensor] = choose(operand, sizes, row_alignment);
+    any = any || static_cast<bool>(by_tensor[operand.tensor]);
+  }
+  return any;
+}
+
+Repack ProductOperands::choose(const Operand& operand, std::span<const ir::Bits> sizes,
+                               int row_alignment) {
+  const auto lengths = sizes.subspan(1, operand.rank);
+  const auto strides = sizes.subspan(1 + operand.rank, operand.rank);
+  int unit_axis = ir::kNoAxis;
+  double elements = 1;
+  double reach = 1;
+  for (int axis = 0; axis < operand.rank; ++axis) {
+    const auto length = static_cast<double>(lengths[axis]);
+    elements *= length;
+    reach += (length - 1) * std::abs(static_cast<double>(static_cast<int64_t>(strides[axis])));
+    const bool is_better =
+        unit_axis == ir::kNoAxis || strides[unit_axis] != 1 || strides[axis] == 1;
+    if ((operand.tile_axes >> axis & 1U) != 0 && is_better) unit_axis = axis;
+  }
+  // Padding and repeated elements, as in a broadcast, must not make the twin much the larger.
+  const auto row_bytes = static_cast<int64_t>(lengths[unit_axis]) * operand.bytes;
+  if (elements < kFewestElements || elements > reach || 2 * row_bytes < kSectorBytes) return {};
+
+  ir::Bits row_starts = strides[unit_axis] == 1 ? sizes[0] : 1;
+  for (int axis = 0; axis < operand.rank; ++axis) {
+    if (axis != unit_axis && lengths[axis] > 1) row_starts |= strides[axis] * operand.bytes;
+  }
+  auto elements_read = static_cast<double>(operand.lanes);
+  for (const ir::Bits trips : sizes.subspan(1 + 2 * operand.rank))
+    elements_read *= static_cast<double>(trips);
+  const bool pays = row_starts % kVectorBytes != 0 ||
+                    (row_starts % row_alignment != 0 && elements >= kFewestElementsInVectors &&
+                     elements_read >= kFewestReadsInVectors * elements);
+  if (!pays || elements_read == 0) return {};
+  return {static_cast<int8_t>(unit_axis), static_cast<int64_t>(lengths[unit_axis]) < kLongRow};
+}
+
+ir::Program repack(const ir::Program& lowered, std::span<const Repack> by_tensor) {
+  return Repacker(lowered, by_tensor).run_and_add_twins();
+}
+
+}  // namespace tilebound::compile
