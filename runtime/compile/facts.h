@@ -1,6 +1,7 @@
 // The helpful facts that hold at a launch, in the few bytes that choose its variant.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <span>
 
@@ -14,7 +15,9 @@ namespace tilebound::compile {
 class Facts {
  public:
   /// None at all.
-  explicit Facts(size_t tensor_count) : size_(tensor_count + 1) { words_.fill(0); }
+  explicit Facts(size_t tensor_count) : size_(tensor_count + 1) {
+    std::fill_n(words_.begin(), size_, 0);
+  }
 
   void set_reach_fits_32_bits() { words_[0] |= kReachFits; }
   void set_every_tile_whole() { words_[0] |= kTilesWhole; }

@@ -138,15 +138,17 @@ void Specialisation::keep_pins(const ir::Program& lowered) {
 }
 
 void Specialisation::check(ir::Program lowered) {
-  if (lowered.tensors.size() > tensors_.size() + kMaxScratchTensors) {
-    throw Error(ErrorCode::Limit, "`{}` has more than {} scratch tensors", lowered.name,
-                kMaxScratchTensors)
-        .at(lowered.tensors.back().location);
-  }
   refuse_written_contents(lowered);
   private_strides_ = find_private_strides(lowered);
   checked_ = plan::check_program(std::move(lowered));
 
+  scratch_count_ =
+      std::ranges::count(checked_.program.tensors, ir::Tensor::Kind::Scratch, &ir::Tensor::kind);
+  if (scratch_count_ > kMaxScratchTensors) {
+    throw Error(ErrorCode::Limit, "`{}` has more than {} scratch tensors", checked_.program.name,
+                kMaxScratchTensors)
+        .at(scratch().back().location);
+  }
   std::vector<ir::Value> sizes;
   if (checked_.every_tile_whole) sizes.push_back(checked_.every_tile_whole);
   for (const ir::Tensor& tensor : scratch()) {
@@ -187,8 +189,7 @@ const Variant& Specialisation::add_or_share_variant(const Facts& facts) const {
   if (const Variant* found = is_full ? most_specific() : find_variant(facts)) return *found;
   // The last to be made has no facts, so it serves every launch that is left.
   const Variant& variant =
-      variants_.add(checked_, is_full ? Facts(checked_.program.tensors.size()) : facts,
-                    is_for_reference_, source_);
+      variants_.add(checked_, is_full ? no_facts() : facts, is_for_reference_, source_);
   ++variant_count_;
   return variant;
 }

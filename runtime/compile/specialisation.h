@@ -52,7 +52,7 @@ class Specialisation {
   }
   const plan::Checked& checked() const { return checked_; }
   std::span<const ir::Tensor> scratch() const {
-    return std::span(checked_.program.tensors).subspan(tensors_.size());
+    return std::span(checked_.program.tensors).subspan(tensors_.size(), scratch_count_);
   }
   /// Each `const(e)` that it is for, as it was written.
   const std::vector<std::string>& pins() const { return pin_texts_; }
@@ -64,6 +64,7 @@ class Specialisation {
   /// Where such an axis has no second position, no value of the stride changes anything.
   unsigned private_strides(size_t tensor) const { return private_strides_[tensor]; }
 
+  Facts no_facts() const { return Facts(tensors_.size() + scratch_count_); }
   /// The variant for `facts`, or once there are `kMaxVariants`, for some of them.
   const Variant& variant_for(const Facts& facts) const {
     const Variant* variant = find_variant(facts);
@@ -84,6 +85,7 @@ class Specialisation {
   ir::ScalarProgram pins_;
   std::exception_ptr refusal_;
   ir::ScalarProgram sizes_;
+  size_t scratch_count_ = 0;
   std::vector<uint8_t> private_strides_;
   mutable host::AppendList<Variant> variants_;
   mutable std::atomic<size_t> variant_count_ = 0;

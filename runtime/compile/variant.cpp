@@ -15,8 +15,12 @@ Variant::Variant(const plan::Checked& checked, const Facts& facts, bool distrust
 
   arguments_ = ir::ScalarProgram(plan.host, plan.host.body.yields);
   ensure(arguments_.output_count() <= kMaxHostValues, "a proved program has too many arguments");
-  ensure(plan.device.tensors.size() == checked.program.tensors.size(),
-         "a plan changed the tensors");
+  const auto slots_of = [](const ir::Program& program) {
+    return std::ranges::count_if(program.tensors, [](const ir::Tensor& tensor) {
+      return tensor.kind != ir::Tensor::Kind::Shared;
+    });
+  };
+  ensure(slots_of(plan.device) == slots_of(checked.program), "a plan changed a launch's tensors");
   report_ = std::move(plan.report);
   ir_text_ = ir::print_program(plan.device);
   describe_fault_ = [sites = std::move(plan.fault_sites), kernel = checked.program.name,

@@ -13,7 +13,9 @@ using Kind = language::Parameter::Kind;
 
 constexpr uint32_t kKnownFlags = TB_TENSOR_READ_ONLY | TB_TENSOR_PLACEHOLDER;
 /// Placeholders stand this far apart, which is more than any tensor reaches.
-constexpr uint64_t kPlaceholderSpacing = uint64_t{1} << 56;
+constexpr uint64_t kPlaceholderSpacing = uint64_t{1} << 54;
+/// No process has addresses this high, and below it a place cannot overflow.
+constexpr uint64_t kAddressLimit = uint64_t{1} << 61;
 
 /// Says "`name` ...". Out of line, to keep the checks that lead here small.
 template <typename... Args>
@@ -46,6 +48,12 @@ std::string describe(const tb_arg& argument) {
                                           ir::DType dtype) {
   refuse(ErrorCode::Type, parameter, "is {}, which does not fit {}", describe(argument),
          ir::name_of(dtype));
+}
+
+[[noreturn, gnu::cold]] void refuse_dtype(const Parameter& parameter, tb_dtype dtype) {
+  if (!is_dtype(dtype)) refuse(ErrorCode::Type, parameter, "has the unknown dtype {}", dtype);
+  refuse(ErrorCode::Type, parameter, "is {}, but its tensor has dtype {}",
+         parameter.declared.annotation(), ir::name_of(from_public(dtype)));
 }
 
 ir::Bits read_integer(const Parameter& parameter, const tb_arg& argument, ir::DType dtype) {
@@ -103,11 +111,8 @@ ir::Bits read_scalar(const Parameter& parameter, const tb_arg& given) {
   if ((tensor.flags & TB_TENSOR_PLACEHOLDER) != 0 && purpose != Purpose::Explain) {
     refuse(ErrorCode::Type, parameter, "is a placeholder, which has no memory to run on");
   }
-  if (tensor.dtype >= TB_I4) {
-    refuse(ErrorCode::Limit, parameter, "has the 4-bit dtype {}, which launches do not support",
-           ir::name_of(from_public(tensor.dtype)));
-  }
-  if (tensor.bit_offset != 0) {
+  if (tensor.bit_offset != 0 &&
+      (tensor.bit_offset != 4 || !ir::is_packed(from_public(tensor.dtype)))) {
     refuse(ErrorCode::Type, parameter, "starts at bit {} of a byte", tensor.bit_offset);
   }
   if (tensor.region != nullptr) {
@@ -125,26 +130,29 @@ ir::Bits read_scalar(const Parameter& parameter, const tb_arg& given) {
          to_tuple(view.strides, view.rank), std::countr_zero<uint64_t>(ir::kSizeLimit));
 }
 
-[[noreturn, gnu::cold]] void refuse_address(const Parameter& parameter, const View& view) {
-  if (view.address == 0) {
+[[noreturn, gnu::cold]] void refuse_address(const Parameter& parameter, uint64_t byte,
+                                            const View& view) {
+  if (byte == 0) {
     refuse(ErrorCode::Type, parameter, "has shape {}, but its data pointer is null",
            to_tuple(view.lengths, view.rank));
   }
-  if (view.address % view.element_size != 0) {
+  if (view.origin % view.width != 0) {
     refuse(ErrorCode::Type, parameter, "is misaligned: its address {:#x} is no multiple of {}",
-           view.address, view.element_size);
+           byte, view.width / 2);
   }
-  refuse(ErrorCode::Type, parameter, "at {:#x} reaches outside the address space", view.address);
+  refuse(ErrorCode::Type, parameter, "at {:#x} reaches outside the address space", byte);
 }
 
 /// Copies the sizes, so that what is checked is what is launched.
-void copy_sizes(const tb_tensor& tensor, int64_t* lengths, int64_t* strides) {
+void copy_sizes(const tb_tensor& tensor, int rank, int64_t* lengths, int64_t* strides) {
+  const int64_t* const shape = tensor.shape;
+  const int64_t* const given = tensor.strides;
   uint64_t dense = 1;
-  for (int axis = tensor.rank - 1; axis >= 0; --axis) {
-    lengths[axis] = tensor.shape[axis];
-    strides[axis] = tensor.strides != nullptr ? tensor.strides[axis] : static_cast<int64_t>(dense);
+  for (int axis = rank - 1; axis >= 0; --axis) {
+    const int64_t length = lengths[axis] = shape[axis];
+    strides[axis] = given != nullptr ? given[axis] : static_cast<int64_t>(dense);
     // It wraps only after a size that is past the limit.
-    dense *= std::max<int64_t>(lengths[axis], 1);
+    dense *= std::max<int64_t>(length, 1);
   }
 }
 
@@ -153,7 +161,8 @@ void bind_tensor(const Parameter& parameter, const tb_arg& argument, Purpose pur
   if (argument.kind != TB_ARG_TENSOR) refuse_kind(parameter, argument, "a tensor");
   if (argument.as.tensor == nullptr) refuse(ErrorCode::Type, parameter, "has a null descriptor");
   const tb_tensor& tensor = *argument.as.tensor;
-  const ir::DType dtype = read_dtype(parameter, tensor.dtype);
+  if (!parameter.accepts(tensor.dtype)) refuse_dtype(parameter, tensor.dtype);
+  const ir::DType dtype = from_public(tensor.dtype);
   const int rank = parameter.rank;
   if (tensor.rank != rank) {
     refuse(ErrorCode::Type, parameter, "is {}, but its tensor has rank {}",
@@ -161,7 +170,7 @@ void bind_tensor(const Parameter& parameter, const tb_arg& argument, Purpose pur
   }
   if (rank > 0 && tensor.shape == nullptr) refuse(ErrorCode::Type, parameter, "has a null shape");
   if ((tensor.flags | tensor.bit_offset | tensor.reserved[0] | tensor.reserved[1]) != 0 ||
-      tensor.region != nullptr || tensor.dtype >= TB_I4) {
+      tensor.region != nullptr) {
     check_extras(parameter, tensor, purpose);
   }
 
@@ -173,25 +182,25 @@ void bind_tensor(const Parameter& parameter, const tb_arg& argument, Purpose pur
 
   ir::Bits* inputs = binding.inputs.extend(1 + 2 * rank);
   auto* lengths = reinterpret_cast<int64_t*>(inputs + 1);
-  copy_sizes(tensor, lengths, lengths + rank);
+  copy_sizes(tensor, rank, lengths, lengths + rank);
   View& view = bound.view;
-  view.address = inputs[0] = bound.is_placeholder() ? (number + 1) * kPlaceholderSpacing
-                                                    : reinterpret_cast<uintptr_t>(tensor.data);
+  const uint64_t byte = bound.is_placeholder() ? (number + 1) * kPlaceholderSpacing
+                                               : reinterpret_cast<uintptr_t>(tensor.data);
+  view.origin = 2 * byte + tensor.bit_offset / 4;
   view.lengths = lengths;
   view.strides = lengths + rank;
   view.rank = rank;
-  view.element_size = ir::bytes_of(dtype);
+  view.width = parameter.widths[tensor.dtype];
   view.is_written = parameter.kind != Kind::In;
   if (!measure(view)) refuse_sizes(parameter, view);
 
-  const bool is_misaligned = (view.address & (view.element_size - 1)) != 0;
-  if (view.is_empty) {
-    // The prover takes every address to be aligned, and nothing is reached through this one.
-    if (is_misaligned) view.address = inputs[0] = 0;
-  } else if (view.address == 0 || is_misaligned || view.begin > view.address ||
-             view.end <= view.address) {
-    refuse_address(parameter, view);
+  if (byte - 1 >= kAddressLimit || (view.origin & (view.width - 1)) != 0 ||
+      view.low > view.origin) {
+    if (!view.is_empty) refuse_address(parameter, byte, view);
+    // The prover takes every address to be sound, and nothing is reached through this one.
+    view.origin = 0;
   }
+  inputs[0] = view.address();
 }
 
 }  // namespace
@@ -205,11 +214,7 @@ void check_count(const Kernel& kernel, Arguments arguments) {
 }
 
 ir::DType read_dtype(const Parameter& parameter, tb_dtype dtype) {
-  if (!is_dtype(dtype)) refuse(ErrorCode::Type, parameter, "has the unknown dtype {}", dtype);
-  if ((parameter.accepted_dtypes >> dtype & 1U) == 0) {
-    refuse(ErrorCode::Type, parameter, "is {}, but its tensor has dtype {}",
-           parameter.declared.annotation(), ir::name_of(from_public(dtype)));
-  }
+  if (!parameter.accepts(dtype)) refuse_dtype(parameter, dtype);
   return from_public(dtype);
 }
 

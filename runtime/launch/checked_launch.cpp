@@ -8,7 +8,8 @@
 namespace tilebound::launch {
 namespace {
 
-constexpr uint64_t kVectorBytes = 16;
+/// 16 bytes.
+constexpr uint64_t kVectorWidth = 32;
 constexpr int64_t kMaxNarrowReach = std::numeric_limits<int32_t>::max();
 
 /// Notes the layout of `view`. On an axis with no second position a stride means nothing, so where
@@ -35,15 +36,15 @@ void observe_layout(const View& view, unsigned private_strides, size_t tensor,
     if ((idle_axes >> axis & 1U) != 0) view.strides[axis] = axis == unit_axis ? 1 : 0;
     if (axis != unit_axis) other_strides |= static_cast<uint64_t>(view.strides[axis]);
   }
-  // An element's size is a power of two, so a multiple of it only shifts the bits.
-  const bool is_aligned = (view.address | other_strides * view.element_size) % kVectorBytes == 0;
-  const bool is_whole = view.lengths[unit_axis] * view.element_size % kVectorBytes == 0;
+  // An element's width is a power of two, so a multiple of it only shifts the bits.
+  const bool is_aligned = (view.origin | other_strides * view.width) % kVectorWidth == 0;
+  const bool is_whole = view.lengths[unit_axis] * view.width % kVectorWidth == 0;
   facts.set_layout(tensor, unit_axis, is_aligned, is_aligned && is_whole);
 }
 
 /// `sizes` holds its lengths and strides.
 View place_scratch(const ir::Tensor& tensor, int64_t* sizes, uint64_t offset) {
-  View view = {offset, sizes, sizes + tensor.rank(), tensor.rank(), ir::bytes_of(tensor.dtype)};
+  View view = {2 * offset, sizes, sizes + tensor.rank(), tensor.rank(), width_of(tensor.dtype)};
   if (!measure(view)) {
     throw Error(ErrorCode::Limit, "a scratch tensor cannot have shape {}",
                 to_tuple(view.lengths, view.rank))
@@ -82,7 +83,7 @@ compile::Facts CheckedLaunch::place_and_observe(const compile::Specialisation& s
   int64_t reach = 0;
   size_t number = 0;
   const auto place = [&](const View& view, unsigned private_strides) {
-    slot_room_[number] = view.address;
+    slot_room_[number] = view.address();
     observe_layout(view, private_strides, number++, facts);
     reach = std::max(reach, view.reach);
   };
@@ -97,9 +98,11 @@ compile::Facts CheckedLaunch::place_and_observe(const compile::Specialisation& s
     if (specialisation.checked().every_tile_whole && *next++ != 0) facts.set_every_tile_whole();
     for (const ir::Tensor& tensor : scratch) {
       const View view = place_scratch(tensor, next, slots_.scratch_bytes);
+      if (view.is_packed()) slots_.packed_scratch |= 1U << (number - slots_.first_scratch);
       place(view, 0);
       next += 2 * view.rank;
-      slots_.scratch_bytes = (view.end + kScratchAlignment - 1) & ~(kScratchAlignment - 1);
+      slots_.scratch_bytes = (view.end_byte() + kScratchAlignment - 1) & ~(kScratchAlignment - 1);
+      if (tensor.starts_as_zeros) slots_.zeroed_bytes = view.end_byte();
     }
   }
   if (reach < kMaxNarrowReach) facts.set_reach_fits_32_bits();

@@ -12,7 +12,9 @@ struct Slots {
   std::span<uint64_t> values;
   size_t first_scratch = 0;
   size_t end_scratch = 0;
+  uint32_t packed_scratch = 0;  ///< A bit for each of those, set where it counts half bytes.
   size_t scratch_bytes = 0;
+  size_t zeroed_bytes = 0;  ///< At its start.
 };
 
 inline constexpr size_t kMaxSlots = compile::kMaxTensors + compile::kMaxHostValues;

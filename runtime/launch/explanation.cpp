@@ -75,8 +75,7 @@ void explain_stated_facts(const Kernel& kernel, bool is_for_reference, Arguments
     explanation.stand_ins.push_back(
         fmt::format("sizes are {} in const({})", language::kStandInSize, pin));
   }
-  const compile::Facts none(specialisation.checked().program.tensors.size());
-  take_plan(specialisation.variant_for(none), explanation);
+  take_plan(specialisation.variant_for(specialisation.no_facts()), explanation);
 }
 
 }  // namespace

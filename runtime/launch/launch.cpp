@@ -10,12 +10,13 @@ namespace {
                                              size_t workspace_bytes, host::Stream stream) {
   const host::Device& device = program.device();
   const host::Temporary memory(device, stream, slots.scratch_bytes + workspace_bytes);
-  device.zero(stream, memory.data(), slots.scratch_bytes);
+  device.zero(stream, memory.data(), slots.zeroed_bytes);
 
   std::array<uint64_t, kMaxSlots> placed;
   std::ranges::copy(slots.values, placed.begin());
   for (size_t k = slots.first_scratch; k < slots.end_scratch; ++k) {
-    placed[k] += reinterpret_cast<uintptr_t>(memory.data());
+    const bool is_packed = (slots.packed_scratch >> (k - slots.first_scratch) & 1U) != 0;
+    placed[k] += reinterpret_cast<uintptr_t>(memory.data()) * (is_packed ? 2 : 1);
   }
   program.launch(stream, {placed.data(), slots.values.size()},
                  {memory.data() + slots.scratch_bytes, workspace_bytes});

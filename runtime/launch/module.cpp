@@ -1,5 +1,7 @@
 #include "runtime/launch/module.h"
 
+#include "runtime/launch/view.h"
+
 namespace tilebound::launch {
 namespace {
 
@@ -23,9 +25,11 @@ const char* type_name(const language::Parameter& declared) {
 }
 
 Parameter describe(const language::Parameter& declared) {
-  Parameter parameter = {declared, declared.kind, declared.rank, 0};
+  Parameter parameter = {declared, declared.kind, declared.rank};
   for (tb_dtype dtype = 1; is_dtype(dtype) && declared.is_tensor(); ++dtype) {
-    if (declared.accepts(from_public(dtype))) parameter.accepted_dtypes |= 1U << dtype;
+    if (declared.accepts(from_public(dtype))) {
+      parameter.widths[dtype] = width_of(from_public(dtype));
+    }
   }
   for (const language::Constant& value : declared.candidates) {
     parameter.tune_values.push_back(to_arg(value));

@@ -12,14 +12,22 @@ namespace tilebound::launch {
 
 using Arguments = std::span<const tb_arg>;
 
+inline tb_dtype to_public(ir::DType dtype) { return static_cast<tb_dtype>(dtype) + 1; }
+inline bool is_dtype(tb_dtype dtype) { return dtype >= 1 && dtype <= ir::kDTypeCount; }
+/// `dtype` must be one.
+inline ir::DType from_public(tb_dtype dtype) { return static_cast<ir::DType>(dtype - 1); }
+
 /// A parameter, with what a launch needs to know of it at hand.
 struct Parameter {
   const language::Parameter& declared;
   language::Parameter::Kind kind;
   int rank;
-  uint32_t accepted_dtypes;  ///< Bit `n` is the `tb_dtype` numbered `n`.
+  /// By `tb_dtype`, the half bytes of an element, or 0 where a tensor may not have that dtype.
+  std::array<uint8_t, ir::kDTypeCount + 1> widths;
   std::vector<tb_arg> tune_values;
   tb_param_info info;
+
+  bool accepts(tb_dtype dtype) const { return is_dtype(dtype) && widths[dtype] != 0; }
 };
 
 class Kernel {
@@ -47,10 +55,5 @@ class Module {
   language::Module parsed_;
   std::deque<Kernel> kernels_;
 };
-
-inline tb_dtype to_public(ir::DType dtype) { return static_cast<tb_dtype>(dtype) + 1; }
-inline bool is_dtype(tb_dtype dtype) { return dtype >= 1 && dtype <= ir::kDTypeCount; }
-/// `dtype` must be one.
-inline ir::DType from_public(tb_dtype dtype) { return static_cast<ir::DType>(dtype - 1); }
 
 }  // namespace tilebound::launch

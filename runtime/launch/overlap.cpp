@@ -31,6 +31,52 @@ struct SteppingAxes {
   int count = 0;
 };
 
+// A place of `a`, counted up from its lowest, and one of `b`, counted down from its highest, are
+// the same when the two counts add up to the distance between those ends.
+Meeting find_shared_place(const View& a, const View& b) {
+  Meeting meeting;
+  if (a.is_empty || b.is_empty || a.high <= b.low || b.high <= a.low) return meeting;
+  BoundedSum sum;
+  for (const View* view : {&a, &b}) {
+    for (int axis = 0; axis < view->rank; ++axis) {
+      sum.add(std::abs(view->strides[axis]) * view->width, view->lengths[axis] - 1);
+    }
+  }
+  sum.add(1, a.width - 1 + b.width - 1);
+  BoundedSum::Solution steps;
+  meeting.search = sum.solve(static_cast<int64_t>(b.high - 1 - a.low), steps);
+  if (meeting.search != Search::Found) return meeting;
+
+  for (int axis = 0; axis < a.rank; ++axis)
+    meeting.first[axis] = from_low_end(a, axis, steps[axis]);
+  for (int axis = 0; axis < b.rank; ++axis) {
+    meeting.second[axis] = from_low_end(b, axis, b.lengths[axis] - 1 - steps[a.rank + axis]);
+  }
+  return meeting;
+}
+
+/// Compares `b` with the bytes of a part of the packed view `a`: every other position along each of
+/// `odd_axes`, from 1 where `parities` has the axis and from 0 where not.
+Meeting find_in_part(const View& a, unsigned odd_axes, unsigned parities, const View& b) {
+  const auto step = [&](int axis) { return 1 + static_cast<int64_t>(odd_axes >> axis & 1U); };
+  const auto start = [&](int axis) { return static_cast<int64_t>(parities >> axis & 1U); };
+  std::array<int64_t, ir::kMaxRank> lengths;
+  std::array<int64_t, ir::kMaxRank> strides;
+  uint64_t origin = a.origin;
+  for (int axis = 0; axis < a.rank; ++axis) {
+    origin += start(axis) * a.strides[axis];
+    lengths[axis] = (a.lengths[axis] - 1 - start(axis)) / step(axis) + 1;
+    strides[axis] = a.strides[axis] * step(axis) / 2;
+  }
+  View bytes = {origin - origin % 2, lengths.data(), strides.data(), a.rank, 2};
+  measure(bytes);
+  Meeting meeting = find_shared_place(bytes, b);
+  for (int axis = 0; axis < a.rank; ++axis) {
+    meeting.first[axis] = start(axis) + step(axis) * meeting.first[axis];
+  }
+  return meeting;
+}
+
 }  // namespace
 
 // Two positions meet if their difference d is not zero and sum(d * stride) is. By symmetry the
@@ -67,32 +113,25 @@ Meeting find_self_overlap(const View& view) {
   return meeting;
 }
 
-// A byte of `a`, counted up from its lowest, and a byte of `b`, counted down from its highest, are
-// the same byte when the two counts add up to the distance between those ends.
+// An element that is not packed covers whole bytes, so it shares a byte with another just when it
+// shares a place. Of two packed views, one is split by the parity of each position along the axes
+// of odd stride. All of one part's elements lie in the same half of their bytes, so it can stand
+// for a view of those whole bytes.
 Meeting find_overlap(const View& a, const View& b) {
-  Meeting meeting;
-  if (a.is_empty || b.is_empty || a.end <= b.begin || b.end <= a.begin) return meeting;
-  BoundedSum sum;
-  for (const View* view : {&a, &b}) {
-    for (int axis = 0; axis < view->rank; ++axis) {
-      sum.add(std::abs(view->strides[axis]) * view->element_size, view->lengths[axis] - 1);
-    }
+  if (!a.is_packed() || !b.is_packed()) return find_shared_place(a, b);
+  if (a.is_empty) return {};
+  unsigned odd_axes = 0;
+  for (int axis = 0; axis < a.rank; ++axis) {
+    if (a.lengths[axis] > 1 && a.strides[axis] % 2 != 0) odd_axes |= 1U << axis;
   }
-  sum.add(1, a.element_size - 1 + b.element_size - 1);
-  BoundedSum::Solution steps;
-  meeting.search = sum.solve(static_cast<int64_t>(b.end - 1 - a.begin), steps);
-  if (meeting.search != Search::Found) return meeting;
-
-  for (int axis = 0; axis < a.rank; ++axis)
-    meeting.first[axis] = from_low_end(a, axis, steps[axis]);
-  for (int axis = 0; axis < b.rank; ++axis) {
-    meeting.second[axis] = from_low_end(b, axis, b.lengths[axis] - 1 - steps[a.rank + axis]);
+  for (unsigned parities = odd_axes;; parities = (parities - 1) & odd_axes) {
+    Meeting meeting = find_in_part(a, odd_axes, parities, b);
+    if (meeting.search != Search::Absent || parities == 0) return meeting;
   }
-  return meeting;
 }
 
 bool have_same_positions(const View& a, const View& b) {
-  if (a.address != b.address || a.rank != b.rank || a.element_size != b.element_size) return false;
+  if (a.origin != b.origin || a.rank != b.rank || a.width != b.width) return false;
   for (int axis = 0; axis < a.rank; ++axis) {
     if (a.lengths[axis] != b.lengths[axis]) return false;
     if (a.lengths[axis] > 1 && a.strides[axis] != b.strides[axis]) return false;

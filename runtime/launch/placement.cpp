@@ -17,9 +17,9 @@ std::string to_json_array(const int64_t* values, int count) {
 
 std::string describe_layout(const Tensor& tensor) {
   const View& view = tensor.view;
-  return fmt::format("`{}` has shape {} and strides {}, at {:#x}", tensor.name(),
+  return fmt::format("`{}` has shape {} and strides {}, at {}{:#x}", tensor.name(),
                      to_tuple(view.lengths, view.rank), to_tuple(view.strides, view.rank),
-                     view.address);
+                     view.origin % 2 != 0 ? "the high half of " : "", view.origin / 2);
 }
 
 /// `written` has the meeting's first position. `other` is the same tensor if it meets itself.
@@ -122,7 +122,8 @@ void check_overlap(Binding& binding) {
     if (b.is_written && !b.is_nested) check_alone(tensors[later]);
     for (size_t earlier = 0; earlier < later; ++earlier) {
       const View& a = tensors[earlier].view;
-      if ((a.is_written || b.is_written) && a.begin < b.end && b.begin < a.end) {
+      if ((a.is_written || b.is_written) && a.first_byte() < b.end_byte() &&
+          b.first_byte() < a.end_byte()) {
         check_pair(binding, earlier, later);
       }
     }

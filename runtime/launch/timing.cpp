@@ -27,19 +27,19 @@ class Copies {
       descriptors_.push_back(*tensor.descriptor);
       descriptors_.back().memory = {checked.device().memory.kind, checked.device().memory.index};
     }
-    std::ranges::sort(order, {}, [&](size_t k) { return tensors[k].view.begin; });
+    std::ranges::sort(order, {}, [&](size_t k) { return tensors[k].view.first_byte(); });
 
     // Tensors whose ranges of bytes meet are copied as one.
     for (auto first = order.begin(); first != order.end();) {
-      const uint64_t begin = tensors[*first].view.begin;
-      uint64_t end = tensors[*first].view.end;
+      const uint64_t begin = tensors[*first].view.first_byte();
+      uint64_t end = tensors[*first].view.end_byte();
       auto last = first;
-      for (; last != order.end() && tensors[*last].view.begin < end; ++last) {
-        end = std::max(end, tensors[*last].view.end);
+      for (; last != order.end() && tensors[*last].view.first_byte() < end; ++last) {
+        end = std::max(end, tensors[*last].view.end_byte());
       }
       std::byte* copy = copy_bytes(checked.device(), stream, begin, end);
       for (; first != last; ++first) {
-        descriptors_[*first].data = copy + (tensors[*first].view.address - begin);
+        descriptors_[*first].data = copy + (tensors[*first].view.origin / 2 - begin);
       }
     }
     auto descriptor = descriptors_.begin();

@@ -8,22 +8,31 @@
 namespace tilebound::launch {
 
 /// A tensor of one launch. It has no constructor, so that an array of them costs nothing.
+/// Places count half bytes, so that one arithmetic serves the packed dtypes and all others.
 struct View {
-  uint64_t address;
+  uint64_t origin;  ///< The place of the element at position (0, ..., 0).
   const int64_t* lengths;
   int64_t* strides;  ///< In elements.
   int rank;
-  int element_size;
+  int width;  ///< Of an element.
   bool is_written;
 
   // What `measure` finds.
   bool is_empty;
   /// Each axis steps past all that the later ones reach, so no two positions meet.
   bool is_nested;
-  int64_t reach;   ///< The elements from the lowest to the highest.
-  uint64_t begin;  ///< It lies within the bytes from `begin` up to `end`.
-  uint64_t end;
+  int64_t reach;  ///< The elements from the lowest to the highest.
+  uint64_t low;   ///< It lies within the places from `low` up to `high`.
+  uint64_t high;
+
+  bool is_packed() const { return width == 1; }
+  /// As a launch input and as a slot.
+  uint64_t address() const { return is_packed() ? origin : origin / 2; }
+  uint64_t first_byte() const { return low / 2; }
+  uint64_t end_byte() const { return (high + 1) / 2; }
 };
+
+inline int width_of(ir::DType dtype) { return ir::bits_of(dtype) / 4; }
 
 /// Fills in the rest of `view`. Fails if a length is negative, or a length, a stride or the reach
 /// is past `ir::kSizeLimit`.
@@ -51,8 +60,8 @@ inline bool measure(View& view) {
   view.is_empty = is_empty;
   view.is_nested = is_nested;
   view.reach = static_cast<int64_t>(reach);
-  view.begin = view.address - below * view.element_size;
-  view.end = view.begin + (is_empty ? 0 : (reach + 1) * view.element_size);
+  view.low = view.origin - below * view.width;
+  view.high = view.low + (is_empty ? 0 : (reach + 1) * view.width);
   return (size_bits | reach) < ir::kSizeLimit;
 }
 

@@ -14,12 +14,11 @@ constexpr uint64_t kBase = 1 << 20;
 struct Layout {
   std::vector<int64_t> lengths;
   std::vector<int64_t> strides;
-  int element_size = 4;
+  int width = 8;  ///< In half bytes, like `address`.
   uint64_t address = kBase;
 
   View view() {
-    View made = {address, lengths.data(), strides.data(), static_cast<int>(lengths.size()),
-                 element_size};
+    View made = {address, lengths.data(), strides.data(), static_cast<int>(lengths.size()), width};
     EXPECT_TRUE(measure(made));
     return made;
   }
@@ -30,7 +29,7 @@ struct Layout {
       std::vector<uint64_t> spread;
       for (const uint64_t start : all) {
         for (int64_t k = 0; k < lengths[axis]; ++k) {
-          spread.push_back(start + k * strides[axis] * element_size);
+          spread.push_back(start + k * strides[axis] * width);
         }
       }
       all = std::move(spread);
@@ -43,7 +42,7 @@ struct Layout {
     uint64_t sum = address;
     for (size_t axis = 0; axis < lengths.size(); ++axis) {
       RC_ASSERT(position[axis] >= 0 && position[axis] < lengths[axis]);
-      sum += position[axis] * strides[axis] * element_size;
+      sum += position[axis] * strides[axis] * width;
     }
     return sum;
   }
@@ -54,8 +53,8 @@ int64_t pick(int64_t low, int64_t high) {
 }
 
 Layout pick_layout() {
-  Layout layout = {.element_size = 1 << pick(0, 3)};
-  layout.address += pick(0, 40) * layout.element_size;
+  Layout layout = {.width = 1 << std::max<int64_t>(pick(-2, 4), 0)};
+  layout.address += pick(0, 40) * layout.width;
   const int64_t longest_step = pick(0, 1) == 0 ? 8 : 60;
   for (int64_t axis = pick(0, 4); axis > 0; --axis) {
     layout.lengths.push_back(pick(0, 30) == 0 ? 0 : pick(1, 5));
@@ -103,17 +102,17 @@ TEST(Overlap, OfTwoViewsAgreesWithBruteForce) {
     Layout b = pick_layout();
     std::set<uint64_t> bytes;
     for (const uint64_t start : a.addresses()) {
-      for (int k = 0; k < a.element_size; ++k) bytes.insert(start + k);
+      for (int k = 0; k < a.width; ++k) bytes.insert((start + k) / 2);
     }
     const bool meets = std::ranges::any_of(b.addresses(), [&](uint64_t start) {
-      return bytes.lower_bound(start) != bytes.lower_bound(start + b.element_size);
+      return bytes.lower_bound(start / 2) != bytes.upper_bound((start + b.width - 1) / 2);
     });
     const Meeting meeting = find_overlap(a.view(), b.view());
     RC_ASSERT(meeting.search == (meets ? Search::Found : Search::Absent));
     if (meets) {
       const uint64_t in_a = a.address_of(meeting.first);
       const uint64_t in_b = b.address_of(meeting.second);
-      RC_ASSERT(in_a < in_b + b.element_size && in_b < in_a + a.element_size);
+      RC_ASSERT(in_a / 2 <= (in_b + b.width - 1) / 2 && in_b / 2 <= (in_a + a.width - 1) / 2);
     }
     return meets;
   });
@@ -123,14 +122,14 @@ TEST(Overlap, SlicesOfAHugeTensorAreDecided) {
   const auto heads = [](uint64_t first_column) {
     return Layout{{4096, 100'000, 32, 128},
                   {int64_t{100'000} * 12288, 12288, 128, 1},
-                  2,
-                  kBase + 2 * first_column};
+                  4,
+                  kBase + 4 * first_column};
   };
   EXPECT_EQ(find_overlap(heads(0).view(), heads(4096).view()).search, Search::Absent);
   EXPECT_EQ(find_overlap(heads(0).view(), heads(4095).view()).search, Search::Found);
 
   Layout even_columns = {{5'000'000, 5'000'000}, {10'000'001, 2}};
-  Layout odd_columns = {{5'000'000, 5'000'000}, {10'000'001, 2}, 4, kBase + 4};
+  Layout odd_columns = {{5'000'000, 5'000'000}, {10'000'001, 2}, 8, kBase + 8};
   EXPECT_EQ(find_overlap(even_columns.view(), odd_columns.view()).search, Search::Absent);
 }
 
