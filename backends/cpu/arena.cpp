@@ -1,5 +1,7 @@
 #include "backends/cpu/arena.h"
 
+#include <algorithm>
+
 #include "backends/cpu/linkage.h"
 #include "runtime/ir/program.h"
 
@@ -27,7 +29,8 @@ int innermost_axis(const ir::Shape& shape) {
 }
 
 Buffer Arena::allocate(const ir::Type& type, const ir::Shape& room, int last_use) {
-  const int64_t exact = ir::lane_count(room) * ir::bytes_of(type.dtype);
+  const int64_t exact =
+      std::clamp<int64_t>(ir::lane_count(room), 1, kLimit) * ir::bytes_of(type.dtype);
   const int64_t bytes = (exact + kArenaAlignment - 1) / kArenaAlignment * kArenaAlignment;
   int64_t start = 0;
   for (const auto& [taken, allocation] : live_) {

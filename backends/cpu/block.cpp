@@ -10,8 +10,9 @@ Block::Block(const Schedule& schedule, llvm::Function& function, Val slots, Val 
   const auto take_slot = [&](Element element) {
     return code.load(code.advance(slots, Element::I64, code.integer(next++)), element);
   };
-  while (tensors_.size() < schedule.program.tensors.size()) {
-    tensors_.push_back(take_slot(Element::Pointer));
+  for (const ir::Tensor& tensor : schedule.program.tensors) {
+    const Element address = ir::is_packed(tensor.dtype) ? Element::I64 : Element::Pointer;
+    tensors_.push_back(tensor.kind == ir::Tensor::Kind::Shared ? Val{} : take_slot(address));
   }
   for (const ir::Value argument : schedule.program.body.arguments) {
     define(argument, llvm::from_bits(type_of(argument).dtype, take_slot(Element::I64)));
@@ -61,6 +62,20 @@ Val Block::address(const Buffer& buffer, Val index) {
   return code.advance(start, llvm::stored_element_of(buffer.type.dtype), index + buffer.offset);
 }
 
+void Block::allocate_shared_tensors() {
+  ir::for_each_op(current().op->regions[0], [&](const ir::Op& op) {
+    if (!ir::is_access(op.kind) || tensors_[op.as<ir::Access>().tensor]) return;
+    const int number = op.as<ir::Access>().tensor;
+    const ir::Tensor& tensor = schedule.program.tensors[number];
+    ir::Shape shape;
+    for (const ir::Value length : tensor.lengths)
+      shape.push_back(scalar(length).constant().value());
+    const Val start =
+        address(arena.allocate({tensor.dtype, shape}, shape, current().last), code.integer(0));
+    tensors_[number] = ir::is_packed(tensor.dtype) ? cast(start, Element::I64) * 2 : start;
+  });
+}
+
 Box Block::box(const ir::Shape& shape, const Demand& demand) {
   const auto side = [&](const std::vector<ir::Value>& values, int64_t own, auto outermost) {
     if (values.empty() || !values[0]) return code.integer(own);
@@ -92,7 +107,7 @@ void Block::free_the_dead() {
 }
 
 void Block::note(const std::string& what) {
-  report += fmt::format("  line {}: {}\n", schedule.timeline.steps[step].op->location.line, what);
+  report += fmt::format("  line {}: {}\n", current().op->location.line, what);
 }
 
 }  // namespace tilebound::cpu

@@ -48,6 +48,8 @@ class Block {
   const ir::Op* definition(ir::Value value) const { return schedule.timeline.origin(value).op; }
   int last_use(ir::Value tile) const { return schedule.placements[tile.id].last_use; }
 
+  const Step& current() const { return schedule.timeline.steps[step]; }
+
   /// A scalar that is not defined yet is computed here, from its operands.
   Val scalar(ir::Value value);
   void define(ir::Value value, Val scalar) { scalars_[value.id] = scalar; }
@@ -62,7 +64,10 @@ class Block {
   Buffer allocate(const ir::Type& type) { return allocate(type, type.shape); }
   Buffer allocate(const ir::Type& type, const ir::Shape& room);
   Val address(const Buffer& buffer, Val index);
+  /// As `Addresses::start`.
   Val tensor_address(int tensor) const { return tensors_[tensor]; }
+  /// Gives a place in the arena to each shared tensor that the current op uses.
+  void allocate_shared_tensors();
 
   Box box(const ir::Shape& shape, const Demand& demand);
   Box whole(const ir::Shape& shape) { return box(shape, Demand(shape.size())); }
@@ -81,6 +86,8 @@ class Block {
   int step = kNoStep;
   /// Copies of tiles, by tile and axis, that are contiguous along that axis. They last one step.
   std::map<std::pair<ir::Value, int>, Buffer> turned;
+  /// The step that first read each lazy load.
+  std::map<ir::Value, int> first_reads;
   std::string report;
 
  private:

@@ -5,13 +5,14 @@
 // registers along the whole contracted axis, so that each load feeds several multiply-adds.
 #include <algorithm>
 
+#include "backends/cpu/lookahead.h"
 #include "backends/cpu/tiles.h"
 
 namespace tilebound::cpu {
 namespace {
 
 constexpr int kPatchRows = 6;
-constexpr int kLeftoverRows = 2;
+
 
 /// A pitch that is an odd number of cache lines spreads a column over all the sets of the cache.
 Buffer pack(Block& block, ir::Value tile, ir::DType dtype, const Box& box) {
@@ -112,12 +113,20 @@ void emit_dot(Block& block, const ir::Op& op) {
   const Multiplier multiplier{block, a, b, c, llvm::element_of(type.dtype), lanes, vectors};
   block.note(fmt::format("dot: patches of {} x {} in registers", kPatchRows, width));
 
+  const Lookahead lookahead(block, {op.operands[0], op.operands[1]});
+  const int64_t patches =
+      std::max<int64_t>(type.shape[0] / kPatchRows * (type.shape[1] / width), 1);
+  const llvm::Variable patches_done(code.integer(0));
+  const int leftover_rows = std::max(static_cast<int>(type.shape[0] % kPatchRows), 2);
   const Val whole_end = rows.end - greater(rows.end - rows.first, 0) % kPatchRows;
   code.count(columns.first & -width, columns.end, width, [&](Val left) {
-    code.count(rows.first, whole_end, kPatchRows,
-               [&](Val top) { multiplier.patch(top, kPatchRows, {}, left); });
-    code.count(whole_end, rows.end, kLeftoverRows,
-               [&](Val top) { multiplier.patch(top, kLeftoverRows, rows.end, left); });
+    code.count(rows.first, whole_end, kPatchRows, [&](Val top) {
+       lookahead.prefetch_part(patches_done.get(), patches);
+      patches_done.set(patches_done.get() + 1);
+      multiplier.patch(top, kPatchRows, {}, left);
+    });
+    code.count(whole_end, rows.end, leftover_rows,
+               [&](Val top) { multiplier.patch(top, leftover_rows, rows.end, left); });
   });
   block.define(op.result(), c);
 }

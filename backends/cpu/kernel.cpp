@@ -1,5 +1,7 @@
 #include "backends/cpu/kernel.h"
 
+#include <algorithm>
+
 #include "backends/cpu/linkage.h"
 #include "backends/cpu/statements.h"
 
@@ -10,8 +12,10 @@ using enum Element;
 using llvm::Function;
 
 /// The code is already vectorised and unrolled, so it only needs tidying.
-constexpr char kPipeline[] =
-    "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm))";
+constexpr char kTidy[] =
+    "sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop-mssa(licm)";
+/// A body with no tiles can only be vectorised across blocks, which are the trips of a plain loop.
+constexpr char kAcrossBlocks[] = "loop-vectorize,instcombine<no-verify-fixpoint>,simplifycfg";
 
 /// A guess, which only decides how many blocks are worth handing to another thread.
 Val estimate_nanoseconds(Block& block, const ir::Region& region) {
@@ -21,14 +25,18 @@ Val estimate_nanoseconds(Block& block, const ir::Region& region) {
   Val total = like(block.code.constant(F64, 0), kInstruction);
   for (const ir::Op& op : region.ops) {
     Val trips = like(total, op.kind == ir::OpKind::If ? 1 : kUnknownTrips);
-    if (op.kind == ir::OpKind::For && block.schedule.timeline.origin(op.as<ir::Range>().count).loop == kNoStep) {
+    if (op.kind == ir::OpKind::For &&
+        block.schedule.timeline.origin(op.as<ir::Range>().count).loop == kNoStep) {
       trips = cast(block.scalar(op.as<ir::Range>().count), F64);
     }
-    for (const ir::Region& inner : op.regions) total = total + trips * estimate_nanoseconds(block, inner);
+    for (const ir::Region& inner : op.regions)
+      total = total + trips * estimate_nanoseconds(block, inner);
     if (op.kind > ir::OpKind::Atomic) continue;
-    const ir::Type& type = block.type_of(op.results.empty() || op.kind == ir::OpKind::Reduce ? op.operands[0] : op.result());
+    const ir::Type& type = block.type_of(
+        op.results.empty() || op.kind == ir::OpKind::Reduce ? op.operands[0] : op.result());
     const int64_t repeats = op.kind == ir::OpKind::Dot ? block.type_of(op.operands[0]).shape[1] : 1;
-    const double vectors = static_cast<double>(ir::lane_count(type.shape) * repeats) / block.isa.lanes();
+    const double vectors =
+        static_cast<double>(ir::lane_count(type.shape) * repeats) / block.isa.lanes();
     straight += vectors * cost_of(block.schedule.program, op) * kInstruction;
   }
   return total + straight;
@@ -74,14 +82,15 @@ void emit_grid(Block& block, const ir::Op& op, Val run, Val first, Val end) {
 }
 
 /// Writes a `Blocks` function, and returns the size of its arena.
-int64_t emit_blocks(const Schedule& schedule, llvm::Module& module, const std::string& name, int step,
-                    std::string& report) {
+int64_t emit_blocks(const Schedule& schedule, llvm::Module& module, const std::string& name,
+                    int step, std::string& report) {
   Function code(module, name, {Pointer, Pointer, Pointer, I64, I64}, Function::Linkage::Private);
   code.mark_unaliased(2);
   code.set_attribute("tune-cpu", schedule.isa.tuning);
   code.set_attribute("prefer-vector-width", std::to_string(schedule.isa.vector_bytes * 8));
   Block block(schedule, code, code.parameter(1), code.parameter(2));
   block.step = step;
+  block.allocate_shared_tensors();
   const ir::Op& op = *schedule.timeline.steps[step].op;
   emit_grid(block, op, code.parameter(0), code.parameter(3), code.parameter(4));
   if (!op.as<ir::Grid>().is_helper) {
@@ -105,13 +114,17 @@ std::string generate(const ir::Program& program, const Isa& isa, llvm::Module& m
       const std::string name = fmt::format("blocks_{}", top.step);
       const int64_t arena_bytes = emit_blocks(schedule, module, name, top.step, report);
       std::vector<Val> counts;
-      for (const ir::Range& range : op.as<ir::Grid>().ranges) counts.push_back(top.scalar(range.count));
-      entry.call_host(kRunBlocks, {entry.parameter(0), entry.address_of(name), entry.stack_array(counts),
-                                   entry.integer(std::ssize(counts)),
-                                   estimate_nanoseconds(top, op.regions[0]), entry.integer(arena_bytes)});
+      for (const ir::Range& range : op.as<ir::Grid>().ranges)
+        counts.push_back(top.scalar(range.count));
+      entry.call_host(kRunBlocks,
+                      {entry.parameter(0), entry.address_of(name), entry.stack_array(counts),
+                       entry.integer(std::ssize(counts)), estimate_nanoseconds(top, op.regions[0]),
+                       entry.integer(arena_bytes)});
     }
   }
-  module.optimize(kPipeline);
+  const bool has_tiles = !std::ranges::all_of(program.types, &ir::Type::is_scalar);
+  module.optimize(has_tiles ? fmt::format("function({})", kTidy)
+                            : fmt::format("function({},{})", kTidy, kAcrossBlocks));
   return report;
 }
 

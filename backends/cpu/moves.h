@@ -5,9 +5,9 @@
 
 namespace tilebound::cpu {
 
-/// Lane `k` lies `k * stride + offsets[k]` elements after `pointer`.
+/// Lane `k` lies `k * stride + offsets[k]` elements after `start`.
 struct Addresses {
-  Val pointer;
+  Val start;  ///< A pointer, or for packed elements an i64 that counts half bytes.
   Val stride;
   Val offsets;  ///< Absent unless the lanes are gathered or scattered.
 
@@ -18,7 +18,9 @@ struct Addresses {
 Val load_lanes(const Isa& isa, const Addresses& from, Element element, int width, Val mask);
 void store_lanes(const Isa& isa, const Addresses& to, Val value, Val mask);
 
-bool has_masked_move(const Isa& isa, Element element);
+Val elements_after(Val address, Element element, Val count);
+
+bool has_masked_move(const Isa& isa, const Addresses& lanes, Element element);
 
 /// Both masks, either of which may be absent.
 inline Val both(Val a, Val b) { return a && b ? a & b : a ? a : b; }

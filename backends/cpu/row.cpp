@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "backends/cpu/lookahead.h"
+
 namespace tilebound::cpu {
 namespace {
 
@@ -10,7 +12,8 @@ using enum ir::OpKind;
 constexpr int kStridedCost = 16;
 
 int moving_axis(const Place& place) {
-  const auto moving = std::ranges::find_if(place, [](const Index& index) { return index.step != 0; });
+  const auto moving =
+      std::ranges::find_if(place, [](const Index& index) { return index.step != 0; });
   return moving == place.end() ? ir::kNoAxis : static_cast<int>(moving - place.begin());
 }
 
@@ -33,7 +36,8 @@ void follow_ramps(ir::OpKind kind, const Lanes& a, const Lanes& b, Lanes& result
 Chunk single_lane(llvm::Function& code) { return {.position = code.integer(0)}; }
 
 Val positions(const Chunk& chunk) {
-  return chunk.position.function->ramp(Element::I32, chunk.width) + cast(chunk.position, Element::I32);
+  return chunk.position.function->ramp(Element::I32, chunk.width) +
+         cast(chunk.position, Element::I32);
 }
 
 Val Lanes::at(Chunk& chunk) const {
@@ -44,10 +48,13 @@ Val Lanes::at(Chunk& chunk) const {
 }
 
 Addresses Path::at(Chunk& chunk) const {
-  Addresses lanes{start.function->advance(start, element, chunk.position * stride), stride};
+  Addresses lanes{elements_after(start, element, chunk.position * stride), stride};
   for (const auto& [indices, axis_stride] : gathered) {
     const Val offsets = indices->vector_at(chunk) * axis_stride;
     lanes.offsets = lanes.offsets ? lanes.offsets + offsets : offsets;
+  }
+  if (ahead && chunk.is_interior) {
+    prefetch_lines(elements_after(lanes.start, element, ahead), element, chunk.width);
   }
   return lanes;
 }
@@ -95,23 +102,26 @@ Path Row::path(const Buffer& buffer, const Place& place) {
 const Lanes& Row::open(const Buffer& buffer, const Place& place) {
   return keep(place, [this, path = path(buffer, place), dtype = buffer.type.dtype](Chunk& chunk) {
     const Val mask = path.stride.is(1) ? Val{} : chunk.active;
-    return from_stored(dtype, load_lanes(block_.isa, path.at(chunk), path.element, chunk.width, mask));
+    return from_stored(dtype,
+                       load_lanes(block_.isa, path.at(chunk), path.element, chunk.width, mask));
   });
 }
 
 void Row::write(const Path& buffer, Val stored, Chunk& chunk) {
   const Addresses to = buffer.at(chunk);
   stored = splat(stored, chunk.width);
-  if (!chunk.active || !to.is_contiguous()) return store_lanes(block_.isa, to, stored, chunk.active);
+  if (!chunk.active || !to.is_contiguous())
+    return store_lanes(block_.isa, to, stored, chunk.active);
   // No other thread has the arena, so the spare lanes can be written back as they were.
-  const Val before = block_.code.load(to.pointer, buffer.element, chunk.width);
-  block_.code.store(to.pointer, select(chunk.active, stored, before));
+  const Val before = block_.code.load(to.start, buffer.element, chunk.width);
+  block_.code.store(to.start, select(chunk.active, stored, before));
 }
 
 Path Row::open(const ir::Access& access, const Place& place) {
   llvm::Function& code = block_.code;
-  Path path{.element = llvm::stored_element_of(block_.schedule.program.tensors[access.tensor].dtype),
-            .stride = code.integer(0)};
+  Path path{
+      .element = llvm::stored_element_of(block_.schedule.program.tensors[access.tensor].dtype),
+      .stride = code.integer(0)};
   Val offset = access.offset ? block_.scalar(access.offset) : code.integer(0);
   for (const ir::AccessAxis& axis : access.axes) {
     const Val stride = block_.scalar(axis.stride);
@@ -129,13 +139,14 @@ Path Row::open(const ir::Access& access, const Place& place) {
     offset = offset + lane.base * axis.bound.step * stride;
     path.stride = path.stride + stride * (lane.step * axis.bound.step);
   }
-  path.start = code.advance(block_.tensor_address(access.tensor), path.element, offset);
+  path.start = elements_after(block_.tensor_address(access.tensor), path.element, offset);
 
   if (const int axis = moving_axis(place); axis != ir::kNoAxis) {
     if (axis == access.vector_axis && path.gathered.empty()) path.stride = code.integer(1);
     const bool is_contiguous = path.gathered.empty() && path.stride.is(1);
     cost_ += is_contiguous ? 1 : kStridedCost;
-    if (!is_contiguous || !has_masked_move(block_.isa, path.element)) moves_edges_by_lane_ = true;
+    if (!is_contiguous || !has_masked_move(block_.isa, {path.start, path.stride}, path.element))
+      moves_edges_by_lane_ = true;
   }
   return path;
 }
@@ -155,7 +166,8 @@ Test Row::open(const ir::Mask& mask, const Place& place) {
   }
   if (mask.lanes) {
     test.lanes = &open(mask.lanes, place);
-    if (test.lanes->uniform) test.uniform = both(test.uniform, std::exchange(test.lanes, nullptr)->uniform);
+    if (test.lanes->uniform)
+      test.uniform = both(test.uniform, std::exchange(test.lanes, nullptr)->uniform);
   }
   if (moving_axis(place) == ir::kNoAxis) return test;
 
@@ -249,11 +261,15 @@ const Lanes& Row::open_pad(const ir::Op& op, const Place& place) {
 
 const Lanes& Row::open_load(const ir::Op& op, const Place& place) {
   const auto& access = op.as<ir::Access>();
-  const Path from = open(access, place);
+  const ir::Value tile = op.result();
+  Path from = open(access, place);
   const Test test = open(access.mask, place);
-  return keep(place, [this, from, test, dtype = block_.type_of(op.result()).dtype](Chunk& chunk) {
+  if (should_look_ahead(block_, tile) && from.stride.is(1))
+    from.ahead = distance_to_next_trip(block_, tile);
+  return keep(place, [this, from, test, dtype = block_.type_of(tile).dtype](Chunk& chunk) {
     const Val mask = both(test.at(chunk), chunk.active);
-    return from_stored(dtype, load_lanes(block_.isa, from.at(chunk), from.element, chunk.width, mask));
+    return from_stored(dtype,
+                       load_lanes(block_.isa, from.at(chunk), from.element, chunk.width, mask));
   });
 }
 

@@ -49,6 +49,7 @@ struct Path {
   Val start;
   Val stride;
   std::vector<std::pair<const Lanes*, Val>> gathered;  ///< Index tiles, each with its stride.
+  Val ahead;  ///< Where present, the interior prefetches the lanes this many elements further on.
 
   Addresses at(Chunk& chunk) const;
 };

@@ -27,7 +27,7 @@ class Slots {
         scalars_[k].emplace(block.code.constant(llvm::element_of(type.dtype), 0));
       } else {
         tiles_[k] = block.allocate(type);
-        block.arena.keep_until(*tiles_[k], block.schedule.timeline.steps[block.step].last);
+        block.arena.keep_until(*tiles_[k], block.current().last);
       }
     }
   }

@@ -33,7 +33,8 @@ Val should_stream(Block& block, const ir::Access& access, const Box& box, int wi
   const bool may_be_cached = std::ranges::any_of(tensors, [&](const ir::Tensor& other) {
     return other.storage == tensor.storage && other.kind != ir::Tensor::Kind::Out;
   });
-  if (may_be_cached || access.mask.lanes || width * element_bytes < kCacheLine ||
+  if (may_be_cached || ir::is_packed(tensor.dtype) || access.mask.lanes ||
+      width * element_bytes < kCacheLine ||
       access.shape[access.vector_axis] * element_bytes < kStreamedRowBytes) {
     return block.code.boolean(false);
   }
@@ -68,7 +69,7 @@ void store_rows(Block& block, const ir::Access& access, ir::Value value) {
       const Addresses addresses = to.at(chunk);
       code.branch(
           chunk.is_interior ? streams : code.boolean(false),
-          [&] { code.store_streaming(addresses.pointer, stored, kCacheLine); },
+          [&] { code.store_streaming(addresses.start, stored, kCacheLine); },
           [&] { store_lanes(block.isa, addresses, stored, both(test.at(chunk), chunk.active)); });
     });
   });

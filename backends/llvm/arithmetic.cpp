@@ -21,7 +21,8 @@ Val is_less(DType dtype, Val a, Val b) {
 }
 
 /// `chosen` is `b` where either is NaN, which leaves a NaN in `a` to be put back: a word of ones is
-/// a NaN. This takes three instructions, and `llvm.maximum`, which also orders zeros, twice as many.
+/// a NaN. This takes three instructions, and `llvm.maximum`, which also orders zeros, twice as
+/// many.
 Val keeping_nan(Val a, Val chosen) {
   const Val bits = raw(chosen);
   return bitcast(bits | cast(is_nan(a), bits.element()), a.element());
@@ -130,12 +131,14 @@ Val apply(OpKind kind, DType operand, DType result, std::span<const Val> operand
                                  : a * operands[1] + operands[2];
   }
   if (is_transcendental(kind)) return transcendental(kind, operands);
-  return operands.size() == 1 ? apply_unary(kind, operand, a) : combine(kind, operand, a, operands[1]);
+  return operands.size() == 1 ? apply_unary(kind, operand, a)
+                              : combine(kind, operand, a, operands[1]);
 }
 
 int cost_of(OpKind kind, DType operand, DType result) {
   constexpr int kLaneByLane = 100;
-  if (is_transcendental(kind)) return calls_library(kind, element_of(operand)) ? 4 * kLaneByLane : 20;
+  if (is_transcendental(kind))
+    return calls_library(kind, element_of(operand)) ? 4 * kLaneByLane : 20;
   switch (kind) {
     case FloorDiv:
     case Mod: return kLaneByLane;
@@ -146,7 +149,7 @@ int cost_of(OpKind kind, DType operand, DType result) {
     case Cast:
       if (ir::is_float(operand) != ir::is_float(result)) return 6;
       if (!ir::is_float(operand)) return 1;
-      if (ir::bits_of(operand) == 8 || ir::bits_of(result) == 8) return 12;
+      if (ir::bits_of(operand) <= 8 || ir::bits_of(result) <= 8) return 12;
       return ir::bits_of(result) == 16 ? 6 : 1;
     default: return 1;
   }

@@ -94,8 +94,8 @@ Val narrow_from_f32(DType to, Val value, const Hardware& hardware) {
   return encode(format, value);
 }
 
-// Rounding twice to nearest can miss by one. Rounding first *to odd* (towards zero, setting the last
-// bit if anything was lost) cannot, given two spare bits.
+// Rounding twice to nearest can miss by one. Rounding first *to odd* (towards zero, setting the
+// last bit if anything was lost) cannot, given two spare bits.
 
 Val f64_to_f32_rounding_to_odd(Val value) {
   const Val nearest = cast(value, Element::F32);
@@ -137,7 +137,7 @@ Val from_integer(DType from, DType to, Val value, const Hardware& hardware) {
   if (to == DType::Bool) return not_equal(value, 0);
   const bool is_signed = ir::is_signed_integer(from);
   const auto resize = is_signed ? cast : unsigned_cast;
-  if (!is_small_float(to)) return resize(value, element_of(to));
+  if (!is_small_float(to)) return from_stored(to, resize(value, element_of(to)));
   if (ir::bits_of(from) == 64) value = fit_53_bits_rounding_to_odd(value, is_signed);
   const Element exact = ir::bits_of(from) < 32 ? Element::F32 : Element::F64;
   return from_float(to, resize(value, exact), hardware);
@@ -145,12 +145,11 @@ Val from_integer(DType from, DType to, Val value, const Hardware& hardware) {
 
 }  // namespace
 
-Element element_of(DType dtype) { return dtype == DType::Bool ? Element::I1 : stored_element_of(dtype); }
+Element element_of(DType dtype) {
+  return dtype == DType::Bool ? Element::I1 : stored_element_of(dtype);
+}
 
 Element stored_element_of(DType dtype) {
-  if (ir::is_packed(dtype)) {
-    throw Error(ErrorCode::Type, "this backend cannot hold the packed dtype {}", ir::name_of(dtype));
-  }
   if (dtype == DType::F32) return Element::F32;
   return dtype == DType::F64 ? Element::F64 : integer_of(ir::bits_of(dtype));
 }
@@ -158,7 +157,9 @@ Element stored_element_of(DType dtype) {
 Val to_stored(DType dtype, Val value) { return unsigned_cast(value, stored_element_of(dtype)); }
 
 Val from_stored(DType dtype, Val stored) {
-  return dtype == DType::Bool ? not_equal(stored, 0) : stored;
+  if (dtype == DType::Bool) return not_equal(stored, 0);
+  if (dtype == DType::I4) return (stored << 4) >> 4;
+  return ir::is_packed(dtype) ? stored & 15 : stored;
 }
 
 Val to_bits(DType dtype, Val value) {

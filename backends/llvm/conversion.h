@@ -11,7 +11,8 @@ struct Hardware {
   bool converts_f16 = false;
 };
 
-/// A bool is one bit, and a float narrower than f32 is the integer of its bits.
+/// A bool is one bit, a float narrower than f32 is the integer of its bits, and a packed element is
+/// extended to a byte.
 Element element_of(ir::DType dtype);
 /// The same, but a bool is a byte.
 Element stored_element_of(ir::DType dtype);

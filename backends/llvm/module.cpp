@@ -94,7 +94,7 @@ Module::~Module() {
   LLVMDisposeTargetMachine(machine_);
 }
 
-void Module::optimize(const char* pipeline) {
+void Module::optimize(const std::string& pipeline) {
   char* message = nullptr;
   const bool is_broken = LLVMVerifyModule(module_, LLVMReturnStatusAction, &message) != 0;
   const std::string reason = take(message);
@@ -102,7 +102,7 @@ void Module::optimize(const char* pipeline) {
 
   LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
   is_inside_llvm_ = true;
-  LLVMErrorRef error = LLVMRunPasses(module_, pipeline, machine_, options);
+  LLVMErrorRef error = LLVMRunPasses(module_, pipeline.c_str(), machine_, options);
   is_inside_llvm_ = false;
   LLVMDisposePassBuilderOptions(options);
   throw_if(error);

@@ -39,7 +39,7 @@ class Module {
   LLVMModuleRef handle() const { return module_; }
 
   /// Verifies the module and runs a pipeline, written as for `opt -passes`.
-  void optimize(const char* pipeline);
+  void optimize(const std::string& pipeline);
 
   std::string text() const;
   std::string assembly() { return generate(LLVMAssemblyFile); }

@@ -48,13 +48,10 @@ int bits_of(Element element) {
 }
 
 Element integer_of(int bits) {
-  switch (bits) {
-    case 1: return Element::I1;
-    case 8: return Element::I8;
-    case 16: return Element::I16;
-    case 32: return Element::I32;
-    default: return Element::I64;
+  for (const Element element : {Element::I1, Element::I8, Element::I16, Element::I32}) {
+    if (bits <= bits_of(element)) return element;
   }
+  return Element::I64;
 }
 
 Element Val::element() const {

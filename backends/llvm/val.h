@@ -16,6 +16,7 @@ class Function;
 enum class Element : uint8_t { I1, I8, I16, I32, I64, F16, F32, F64, Pointer };
 
 int bits_of(Element element);
+/// The narrowest that has so many bits.
 Element integer_of(int bits);
 inline bool is_float(Element element) { return element >= Element::F16 && element <= Element::F64; }
 

@@ -37,11 +37,11 @@ def contenders(workload: Workload, inputs: list[Tensor], out: Tensor) -> dict[st
         "PyTorch": partial(operation.in_place, *tensors)
         if operation.in_place
         else partial(operation.function, *inputs),
-        "compile": partial(torch.compile(operation.function, dynamic=False), *inputs),
     }
     if out.is_cuda:
         from . import triton_kernels
 
+        runs["compile"] = partial(torch.compile(operation.function, dynamic=False), *inputs)
         runs["Triton"] = fastest(triton_kernels.candidates(workload), tensors)
         return runs
 
@@ -49,7 +49,7 @@ def contenders(workload: Workload, inputs: list[Tensor], out: Tensor) -> dict[st
         arguments[-1].copy_(operation.function(*arguments[:-1]))
 
     # On the host, a fresh output costs a page fault for every page.
-    runs["compile into out"] = partial(torch.compile(into_out, dynamic=False), *tensors)
+    runs["compile"] = partial(torch.compile(into_out, dynamic=False), *tensors)
     if operation.numpy and out.dtype != torch.bfloat16:
         runs["NumPy"] = partial(operation.numpy, *(tensor.numpy() for tensor in tensors))
     return runs

@@ -25,7 +25,7 @@ Column awkward_values(DType dtype) {
     for (const int offset : {-1, 0, 1}) values.push_back(ir::from_memory(dtype, bits + offset));
   };
   for (Bits bits = 0; bits < 256; ++bits) values.push_back(ir::from_memory(dtype, bits));
-  if (ir::bits_of(dtype) == 8) return values;
+  if (ir::bits_of(dtype) <= 8) return values;
   for (const double special : {INFINITY, -INFINITY, NAN, -0.0F})
     add_with_neighbours(ir::from_double(dtype, special));
   for (int exponent = ir::is_float(dtype) ? -150 : 0; exponent <= (ir::is_float(dtype) ? 129 : 64);
@@ -77,9 +77,9 @@ class Arithmetic : public OnEachIsa {
 };
 
 TEST_P(Arithmetic, CastsAreExact) {
-  for (int from = 0; !ir::is_packed(DType(from)); ++from) {
+  for (int from = 0; from < ir::kDTypeCount; ++from) {
     const Column values = awkward_values(DType(from));
-    for (int to = 0; !ir::is_packed(DType(to)); ++to) {
+    for (int to = 0; to < ir::kDTypeCount; ++to) {
       if (from != to) expect_as_defined(Cast, DType(from), DType(to), {values}, {8});
     }
   }

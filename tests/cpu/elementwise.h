@@ -54,6 +54,39 @@ inline std::string elementwise_program(ir::OpKind kind, ir::DType operand, int a
 
 using Column = std::vector<ir::Bits>;
 
+class Memory {
+ public:
+  /// Each element is or-ed in as a word, so there is room for a word after the last.
+  Memory(ir::DType dtype, const Column& values)
+      : dtype_(dtype),
+        bits_(ir::bits_of(dtype)),
+        bytes_(values.size() * bits_ / 8 + sizeof(ir::Bits)) {
+    for (size_t k = 0; k < values.size(); ++k) {
+      const ir::Bits word = word_at(k) | (values[k] & ~ir::Bits{0} >> (64 - bits_))
+                                             << k * bits_ % 8;
+      std::memcpy(&bytes_[k * bits_ / 8], &word, sizeof word);
+    }
+  }
+
+  uint64_t address() {
+    return reinterpret_cast<uint64_t>(bytes_.data()) * (ir::is_packed(dtype_) ? 2 : 1);
+  }
+  ir::Bits operator[](size_t k) const {
+    return ir::from_memory(dtype_, word_at(k) >> k * bits_ % 8);
+  }
+
+ private:
+  ir::Bits word_at(size_t k) const {
+    ir::Bits word = 0;
+    std::memcpy(&word, &bytes_[k * bits_ / 8], sizeof word);
+    return word;
+  }
+
+  ir::DType dtype_;
+  size_t bits_;
+  std::vector<char> bytes_;
+};
+
 /// A test for each instruction set, which is skipped where the host lacks it.
 class OnEachIsa : public testing::TestWithParam<const char*> {
  protected:
@@ -64,28 +97,20 @@ class OnEachIsa : public testing::TestWithParam<const char*> {
   Column map(ir::OpKind kind, ir::DType operand, ir::DType result,
              const std::vector<Column>& inputs, const ir::Shape& shape = {250}) {
     const size_t length = inputs[0].size();
-    const size_t in_size = ir::bytes_of(operand);
-    const size_t out_size = ir::bytes_of(result);
-    std::vector<std::vector<char>> tensors;
-    for (const Column& input : inputs) {
-      char* to = tensors.emplace_back(length * in_size).data();
-      for (size_t k = 0; k < length; ++k) std::memcpy(to + k * in_size, &input[k], in_size);
-    }
-    tensors.emplace_back(length * out_size);
+    std::vector<Memory> tensors;
+    for (const Column& input : inputs) tensors.emplace_back(operand, input);
+    tensors.emplace_back(result, Column(length));
 
     std::vector<uint64_t> slots;
-    for (auto& tensor : tensors) slots.push_back(reinterpret_cast<uint64_t>(tensor.data()));
+    for (Memory& tensor : tensors) slots.push_back(tensor.address());
     slots.insert(slots.end(), {length, (length - 1) / ir::lane_count(shape) + 1});
     const std::string program =
         elementwise_program(kind, operand, static_cast<int>(inputs.size()), result, shape);
     device_->load(backend_.compile({program, GetParam()}).artifact, 1)
         ->launch({.slots = slots.data()});
 
-    Column output(length);
-    for (size_t k = 0; k < length; ++k) {
-      std::memcpy(&output[k], tensors.back().data() + k * out_size, out_size);
-      output[k] = ir::from_memory(result, output[k]);
-    }
+    Column output;
+    for (size_t k = 0; k < length; ++k) output.push_back(tensors.back()[k]);
     return output;
   }
 

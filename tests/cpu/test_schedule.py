@@ -163,6 +163,21 @@ def test_a_streamed_output_may_start_anywhere(dtype):
     assert "vmovnt" in k.explain_for("cpu:avx2", x, out).emit("asm")
 
 
+def test_points_are_vectorised_across_blocks():
+    k = kernel("""
+        @kernel
+        def k(x: In[f32, 1], y: Out[f32, 1]):
+            require(y.shape == x.shape)
+            for i in points(x.shape[0]):
+                y[i] = sqrt(abs(x[i]))
+        """)
+    x = numbers(1003)
+    y, frame = framed(1003)
+    k(x, y)
+    assert holds_only(frame, np.sqrt(abs(x)))
+    assert re.search(r"vsqrtps\s.*%ymm", k.explain_for("cpu:avx2", x, y).emit("asm"))
+
+
 def test_each_block_of_a_grid_runs_once_however_threads_split_it():
     counts = np.zeros((37, 1, 1009, 3), np.int32)
     kernel("""
