@@ -191,6 +191,20 @@ def test_threads_share_a_kernel_from_its_first_launch():
     assert all((y == value).all() for value, y in enumerate(outputs))
 
 
+def test_the_interpreter_may_end_while_a_daemon_thread_launches():
+    program = """
+import threading, numpy as np, tilebound as tb
+add, arrays, begun = tb.kernels.add.on("debug"), np.zeros((3, 5)), threading.Event()
+def work():
+    while True:
+        add(*arrays)
+        begun.set()
+threading.Thread(target=work, daemon=True).start()
+assert begun.wait(60)
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)
+
+
 def test_launches_and_refusals_leak_no_reference(module):
     y = np.zeros(5)
     before = sys.getrefcount(y)

@@ -118,6 +118,7 @@ def test_a_read_only_array_is_only_read(module, wrap):
         (np.zeros(961, np.uint8)[1:].view(np.float32).reshape(6, 40), "align"),
         (np.zeros((1,) * 9, np.float32), "rank"),
         (torch.zeros(6, 40, dtype=torch.complex64), "`x`"),
+        (torch.ones(6, 40, dtype=torch.complex64).conj().imag, "resolve_neg"),
         (torch.zeros(6, 40).to_sparse(), "`x`"),
         (torch.zeros(6, 40, device="meta"), "`x`"),
         (Producer(MATRIX.astype(object)), "`x`"),

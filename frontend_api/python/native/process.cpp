@@ -1,5 +1,7 @@
 #include "frontend_api/python/native/process.h"
 
+#include <unistd.h>
+
 #include <atomic>
 #include <cstring>
 #include <mutex>
@@ -36,6 +38,16 @@ nb::object decode(const char* text) {
 const tb::Runtime& runtime() {
   static const auto* const instance = new tb::Runtime({}, log);
   return *instance;
+}
+
+ReleasedGil::~ReleasedGil() {
+  try {
+    PyEval_RestoreThread(thread_);
+  } catch (...) {
+    // Before 3.14, Python ends such a thread by unwinding it, which would abort the process here.
+    // It waits for the exit instead, as later versions do.
+    for (;;) pause();
+  }
 }
 
 void issue_warnings() {

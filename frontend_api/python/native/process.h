@@ -16,11 +16,23 @@ const tb::Runtime& runtime();
 /// Turns what the runtime has logged into Python warnings.
 void issue_warnings();
 
+/// As nanobind's guard, but safe in a daemon thread that outlives the interpreter.
+class ReleasedGil {
+ public:
+  ReleasedGil() = default;
+  ~ReleasedGil();
+  ReleasedGil(const ReleasedGil&) = delete;
+  ReleasedGil& operator=(const ReleasedGil&) = delete;
+
+ private:
+  PyThreadState* thread_ = PyEval_SaveThread();
+};
+
 /// Runs `work`, which may compile or wait, while other Python threads go on.
 template <typename Work>
 auto without_gil(Work work) {
   auto released = [&] {
-    nb::gil_scoped_release release;
+    const ReleasedGil release;
     return work();
   };
   if constexpr (std::is_void_v<decltype(work())>) {

@@ -281,6 +281,12 @@ void ImportedTensor::import_exchange(nb::handle value, const DLPackExchangeAPI& 
   DLTensor tensor;
   if (api.dltensor_from_py_object_no_sync(value.ptr(), &tensor) != 0) nb::raise_python_error();
   describe(tensor, 0);
+  // PyTorch negates `z.conj().imag` lazily, and its export does not say so. Such a view has no
+  // unit stride, which spares nearly every launch the question.
+  if (std::ranges::count(strides_, 1) == 0 && nb::hasattr(value, "is_neg") &&
+      nb::cast<bool>(value.attr("is_neg")())) {
+    throw Unusable{"its memory holds the negation of its values", "pass `x.resolve_neg()`"};
+  }
 }
 
 // The capsule is never marked as consumed, so dropping it calls the producer's deleter.
