@@ -49,7 +49,9 @@ class LayoutAssigner {
     std::vector<Family*> order;
     for (auto& [root, family] : families_) order.push_back(&family);
     std::ranges::stable_sort(order, std::greater{}, [](const Family* family) {
-      return std::pair(!family->accesses.empty(), ir::lane_count(family->shape));
+      const auto stores = [](const ir::Op* op) { return op->kind == OpKind::Store; };
+      return std::tuple(!family->accesses.empty(), ir::lane_count(family->shape),
+                        std::ranges::any_of(family->accesses, stores));
     });
     for (Family* family : order) {
       if (!family->layout) spread(*family, preferred_layout(*family));
