@@ -81,7 +81,7 @@ def check_seeds(prop, seeds):
         for case in cases:
             try:
                 results.endings[family, prop.check(case)] += 1
-            except (AssertionError, properties.tb.Error) as error:
+            except AssertionError as error:
                 results.failures.append(failure(prop, seed, case, error))
     return results
 

@@ -1,6 +1,7 @@
 """A kernel with its arguments, as plain data, and how to run it between guard pages."""
 
 import ctypes
+import functools
 import mmap
 from dataclasses import dataclass
 
@@ -35,6 +36,7 @@ class Buffer:
     high: int
     seed: int
     gap: int | None = None
+    is_sorted: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,11 @@ class Outcome:
     def code(self):
         return self.error.code if self.error else "ok"
 
+    @property
+    def has_raced(self):
+        """As `debug` saw while it ran."""
+        return self.code == "fault" and " meet in " in self.error.message
+
 
 class GuardedPages:
     """A buffer in whole pages, with canaries in the slack and a forbidden page on each side."""
@@ -92,6 +99,8 @@ class GuardedPages:
         self.elements = self.bytes[self.start : self.end].view(self.dtype)
         random = np.random.default_rng(buffer.seed)
         self.elements[:] = random.integers(buffer.low, buffer.high + 1, buffer.size)
+        if buffer.is_sorted:
+            self.elements.sort()
 
     def canaries_live(self):
         return (self.bytes[: self.start] == CANARY).all() and (
@@ -133,8 +142,13 @@ class Retyped:
         return capsule
 
 
-def run(case, device, kernel=None):
-    """On fresh memory. `kernel` is the case's source, where the caller has compiled it already."""
+@functools.lru_cache(maxsize=2)
+def kernel_in(source):
+    return tb.compile(source).k
+
+
+def run(case, device):
+    """On fresh memory."""
     pages = [GuardedPages(buffer) for buffer in case.buffers]
     on_gpu = [None] * len(pages)
     if device.startswith("cuda"):
@@ -147,7 +161,7 @@ def run(case, device, kernel=None):
     ]
     error = None
     try:
-        (kernel or tb.compile(case.source).k).on(device)(*arguments)
+        kernel_in(case.source).on(device)(*arguments)
         tb.synchronize()
     except tb.Error as raised:
         error = raised.with_traceback(None)

@@ -3,9 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
-from cases import run
-
-import tilebound as tb
+from cases import Case, run
 
 REFUSALS = ("type", "contract", "overlap", "race", "limit")
 
@@ -22,14 +20,19 @@ def assert_same_contents(got, want, who):
         )
 
 
+def run_on_debug(case):
+    outcome = run(case, "debug")
+    assert outcome.code in ("ok", "fault", *REFUSALS), f"debug: {outcome.error}"
+    assert not outcome.has_raced, f"accepted, but {outcome.error}"
+    assert outcome.canaries_live, "debug wrote outside a buffer"
+    return outcome
+
+
 def check_agreement(case, devices):
     """Each device ends as `debug` does, with the same bytes, and touches nothing outside."""
-    kernel = tb.compile(case.source).k
-    want = run(case, "debug", kernel)
-    assert want.code in ("ok", "fault", *REFUSALS), f"debug: {want.error}"
-    assert "meet in" not in str(want.error) or want.code != "fault", f"debug: {want.error}"
+    want = run_on_debug(case)
     for device in devices:
-        got = run(case, device, kernel)
+        got = run(case, device)
         assert got.canaries_live, f"{device} wrote outside a buffer"
         if got.code == "limit" and want.code in ("ok", "fault"):
             return f"past a limit of {device}"
@@ -44,24 +47,20 @@ def check_soundness(case):
 
     For one refused as a race, `assume` lifts the refusal, so that `debug` shows who was right.
     """
-    got = run(case, "debug")
-    assert got.canaries_live, "debug wrote outside a buffer"
-    assert got.code in ("ok", *REFUSALS), f"accepted, but {got.error}"
-    x, y, *scalars = case.arguments
+    got = run_on_debug(case)
+    x, y, *rest = case.arguments
     if got.code == "ok" and x.buffer == y.buffer:
-        apart = replace(
-            case, buffers=case.buffers * 2, arguments=(replace(x, buffer=1), y, *scalars)
+        buffers = (*case.buffers, case.buffers[x.buffer])
+        want = run_on_debug(
+            Case(case.source, buffers, (replace(x, buffer=len(case.buffers)), y, *rest))
         )
-        want = run(apart, "debug")
         assert want.code == "ok", f"accepted in one buffer, but in two {want.error}"
-        assert_same_contents(got, replace(want, contents=want.contents[:1]), "one buffer")
-    if got.code == "ok":
-        return "accepted"
+        assert_same_contents(got, replace(want, contents=want.contents[:-1]), "one buffer")
     if got.code != "race":
-        return "refused otherwise"
+        return {"ok": "accepted", "fault": "faulted"}.get(got.code, "refused otherwise")
     source = case.source.replace("    require(", "    assume(disjoint(y))\n    require(", 1)
     assumed = run(replace(case, source=source), "debug")
     assert assumed.code != "internal", str(assumed.error)
-    return {"ok": "safe but refused", "fault": "racy and refused"}.get(
-        assumed.code, "refused otherwise"
-    )
+    if assumed.has_raced:
+        return "racy and refused"
+    return "safe but refused" if assumed.code == "ok" else "refused otherwise"

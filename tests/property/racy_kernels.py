@@ -4,11 +4,12 @@ import re
 from dataclasses import replace
 from random import Random
 
-from cases import Case
+from cases import Buffer, Case, View
 from layouts import place
 
-# Every kernel takes `x` and `y` of one shape, and the `Index` parameters `n`, which is positive,
-# and `o`. A, B and G stand for constants, and {start; extent} for a slice whose ends move together.
+# Every kernel takes `x` and `y` of one shape, a short list `ids`, and the `Index` parameters `n`,
+# which is positive, and `o`. A, B and G stand for constants, and {start; extent} for a slice whose
+# ends move together.
 FAMILIES = {
     "plain tiles": [
         """
@@ -134,11 +135,6 @@ FAMILIES = {
             y[i, {0; B}] += 1
         else:
             y[i, {B; A}] += 1""",
-        """
-    for i, j in grid(M, N):
-        if x[i, j] > 0 and j < 1:
-            y[i, 0] = 1
-        y.at[i, 1].atomic_add(1)""",
     ],
     "in-place updates": [
         """
@@ -172,10 +168,69 @@ FAMILIES = {
     for i in grid(N // B):
         rows[i, {0; B}] += 1""",
     ],
+    "loaded data": [
+        """
+    for i, j in grid(M, N):
+        if x[i, j] > 0 and j < 1:
+            y[i, 0] = 1
+        y.at[i, 1].atomic_add(1)""",
+        """
+    require(ascending(ids))
+    for p in grid(ids.shape[0] - 1):
+        part = y.at[0, ids[p]:ids[p + 1]]
+        for j in range(0, N, B):
+            part[{j; B}] += 1""",
+        """
+    require(ascending(ids))
+    for i, p in grid(M, ids.shape[0] - 1):
+        for j in range(max(ids[p], 0), min(ids[p + 1], N)):
+            y[i, j] += 1""",
+        """
+    require(distinct(ids))
+    for p in grid(ids.shape[0]):
+        k = ids[p]
+        if 0 <= k and k < M * N:
+            y[k // N, k % N] += 1""",
+        """
+    require(distinct(ids, below=N))
+    for i, p in grid(M, range(0, ids.shape[0], 2)):
+        lanes = ids[{p; 2}]
+        y.at[i, lanes].store(1, where=(0 <= lanes) & (lanes < N))""",
+    ],
 }
 
 SWAPS = [("//", "%"), ("%", "//"), (" + ", " - "), (" - ", " + "), (" < ", " <= "), ("==", "!=")]
 SWAPS += [("!=", "=="), ("min(", "max("), ("x[", "y["), (" * ", " + "), ("and", "or")]
+
+
+def names_before(body, at):
+    """Of the coordinates, as far as the lines before position `at` define them."""
+    lines = body[: body.rfind("\n", 0, at)]
+    return [name for name in "ijkpq" if re.search(rf"\b{name}\b[\w, ]* in ", lines)]
+
+
+def random_index(random, names, depth=2):
+    if depth == 0 or random.random() < 0.4:
+        return random.choice([*names, *names, *names, "0", "1", "o", "n", "M", "N"])
+    left, right = (random_index(random, names, depth - 1) for _ in "12")
+    divisor = random.choice(["2", "3", "B", "n"])
+    forms = [f"({left} {sign} {right})" for sign in "++-*"]
+    forms += [f"({left} {sign} {divisor})" for sign in ("*", "//", "%")]
+    return random.choice([*forms, f"min({left}, {right})", f"max({left}, {right})"])
+
+
+def add_access(random, body):
+    """After the last statement, perhaps under a guard."""
+    names = names_before(body, len(body))
+    row, column, left, right = (random_index(random, names) for _ in "1234")
+    place = f"[{row}, {random.choice([column, f'{{{column}; B}}'])}]"
+    forms = [
+        f"y{place} = 3",
+        f"y.at{place}.atomic_add(1)",
+        f"check(sum(y[{row}, {{{column}; 2}}]) < 9999)",
+    ]
+    guard = f"if {left} {random.choice(['==', '<', '>='])} {right}: " * (random.random() < 0.5)
+    return body + re.findall(r"\n *", body)[-1] + guard + random.choice(forms)
 
 
 def mutate(random, body):
@@ -187,15 +242,13 @@ def mutate(random, body):
     uses = re.finditer(r"\b(\d+|[ABGMNnoijkpq]|across|size)\b(?![\w, ]* in | =[^=])", body)
     use = random.choice(list(uses))
     word = use.group()
-    earlier_lines = body[: body.rfind("\n", 0, use.start())]
-    names = [name for name in "ijkpq" if re.search(rf"\b{name}\b[\w, ]* in ", earlier_lines)]
     changed = [f"({word} + 1)", f"({word} - 1)", f"({word} * 2)", f"({word} // 2)"]
     if not word.isdigit() and word not in "ABG":
         changed += [
             f"({word} + o)",
             f"({word} % n)",
             f"min({word}, 2)",
-            random.choice([*names, "n"]),
+            random_index(random, names_before(body, use.start())),
         ]
     return body[: use.start()] + random.choice(changed) + body[use.end() :]
 
@@ -207,12 +260,12 @@ def generate(seed, launches=2):
     body = random.choice(FAMILIES[family])
     mutations = random.choice([0, 1, 1, 1, 2, 2])
     for _ in range(mutations):
-        body = mutate(random, body)
+        body = random.choice([mutate, mutate, mutate, add_access])(random, body)
     for name, values in {"A": [1, 2, 3, 4], "B": [2, 3, 4, 5, 8], "G": [2, 3, 4]}.items():
         body = re.sub(rf"\b{name}\b", str(random.choice(values)), body)
     body = re.sub(r"{(.*?); (.*?)}", r"\1:\1 + (\2)", body)
     source = (
-        "@kernel\ndef k(x: In[i32, 2], y: InOut[i32, 2], n: Index, o: Index):\n"
+        "@kernel\ndef k(x: In[i32, 2], y: InOut[i32, 2], ids: In[i32, 1], n: Index, o: Index):\n"
         f"    M, N = y.shape\n    require(x.shape == y.shape, n >= 1){body}\n"
     )
     in_place = family == "in-place updates"
@@ -222,14 +275,18 @@ def generate(seed, launches=2):
 
 def random_case(random, source, in_place, may_overlap):
     shape = [random.randint(1, random.choice([3, 10])), random.randint(1, random.choice([5, 20]))]
-    scalars = (random.choice([1, 2, 3, 5, 8]), random.randint(-2, 3))
+    count = random.randint(1, 5)
+    ids = Buffer(
+        "i32", count, -1, shape[1] + 1, random.randrange(1000), is_sorted=random.random() < 0.8
+    )
+    rest = (View(0, 0, (count,), (1,)), random.choice([1, 2, 3, 5, 8]), random.randint(-2, 3))
     overlaps = may_overlap and random.random() < 0.1
-    y_buffer, y = place(random, 0, "i32", shape, (-7, 7), written=not overlaps)
+    y_buffer, y = place(random, 1, "i32", shape, (-7, 7), written=not overlaps)
     if in_place:
-        return Case(source, (y_buffer,), (y, y, *scalars))
-    x_buffer, x = place(random, 1, "i32", shape, (-7, 7))
+        return Case(source, (ids, y_buffer), (y, y, *rest))
+    x_buffer, x = place(random, 2, "i32", shape, (-7, 7))
     if not overlaps:
-        return Case(source, (y_buffer, x_buffer), (x, y, *scalars))
+        return Case(source, (ids, y_buffer, x_buffer), (x, y, *rest))
     shift = random.randint(0, y_buffer.size)
     shared = replace(y_buffer, size=max(y_buffer.size, shift + x_buffer.size))
-    return Case(source, (shared,), (replace(x, buffer=0, offset=x.offset + shift), y, *scalars))
+    return Case(source, (ids, shared), (replace(x, buffer=1, offset=x.offset + shift), y, *rest))

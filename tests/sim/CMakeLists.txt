@@ -1,0 +1,1 @@
+tilebound_test(sim tilebound_sim)
