@@ -14,7 +14,7 @@ struct Artifact {
 
   int arch = 0;  ///< Such as 90.
   Code code;
-  int tensor_count = 0;
+  int tensor_count = 0;  ///< Of those that have a slot.
   int argument_count = 0;
   std::vector<Entry> entries;  ///< One for each block loop.
 };

@@ -58,7 +58,7 @@ sdk::Compiled Backend::compile(const sdk::Source& source) {
   const ir::Program& program = translation.program;
   Artifact artifact{.arch = translation.arch,
                     .code = nvrtc().compile(translation.text, source.arch),
-                    .tensor_count = static_cast<int>(program.tensors.size()),
+                    .tensor_count = static_cast<int>(std::ssize(program.tensors) - std::ranges::count(program.tensors, ir::Tensor::Kind::Shared, &ir::Tensor::kind)),
                     .argument_count = static_cast<int>(program.body.arguments.size())};
   for (const gpu::Recipe& recipe : translation.lowered.recipes) {
     artifact.entries.push_back({entry_name(program, artifact.entries.size()), recipe});

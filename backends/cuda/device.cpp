@@ -96,7 +96,7 @@ std::unique_ptr<sdk::Executable> Device::load(std::string_view bytes, uint64_t p
   }
   const InContext in_context(driver_, context_);
   const BesideCapture beside_capture(driver_);
-  return std::make_unique<Executable>(driver_, context_, module_of(artifact), artifact,
+  return std::make_unique<Executable>(driver_, context_, driver_.attribute_of(device_, kDeviceAttributeMultiprocessorCount), module_of(artifact), artifact,
                                       FaultParameters{fault_, claim_, program_id});
 }
 

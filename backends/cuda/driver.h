@@ -20,16 +20,18 @@ using Address = void*;
 
 inline constexpr int kErrorOutOfMemory = 2;
 inline constexpr int kErrorLaunchOutOfResources = 701;
+inline constexpr int kDeviceAttributeMultiprocessorCount = 16;
 inline constexpr int kDeviceAttributeComputeCapabilityMajor = 75;
 inline constexpr int kDeviceAttributeComputeCapabilityMinor = 76;
 inline constexpr int kDeviceAttributeMaxSharedMemoryPerBlockOptin = 97;
 inline constexpr int kFuncAttributeMaxDynamicSharedSizeBytes = 8;
 inline constexpr int kMemPoolAttrReleaseThreshold = 4;
+/// By the logarithm of an element's bytes.
+inline constexpr std::array kTensorMapUnsignedTypes = {0, 1, 2, 4};
+inline constexpr int kTensorMapL2Promotion128B = 2;
 inline constexpr int kStreamCaptureModeRelaxed = 2;
 inline constexpr unsigned kStreamNonBlocking = 1;
 inline constexpr unsigned kMemHostAllocDeviceMap = 2;
-inline constexpr uintptr_t kLaunchParamBufferPointer = 1;
-inline constexpr uintptr_t kLaunchParamBufferSize = 2;
 
 struct MemoryPoolProperties {
   int allocation_type = 1;  ///< Pinned.
@@ -87,6 +89,10 @@ class Driver {
   Call<Module> module_unload{this, "cuModuleUnload"};
   Call<Function*, Module, const char*> module_get_function{this, "cuModuleGetFunction"};
   Call<Function, int, int> function_set_attribute{this, "cuFuncSetAttribute"};
+  Call<int*, Function, int, size_t> count_resident_blocks{this, "cuOccupancyMaxActiveBlocksPerMultiprocessor"};
+  /// The map, its dtype, rank, address, lengths, strides, box and steps, and four modes.
+  Call<void*, int, unsigned, Address, const uint64_t*, const uint64_t*, const uint32_t*, const uint32_t*, int, int, int, int>
+      encode_tensor_map{this, "cuTensorMapEncodeTiled"};
   /// The function, the grid, the block, shared bytes, the stream, and parameters in two forms.
   Call<Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream,
        void**, void**>

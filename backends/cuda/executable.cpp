@@ -1,24 +1,30 @@
 #include "backends/cuda/executable.h"
 
+#include <bit>
+
 namespace tilebound::cuda {
 namespace {
 
 /// 4 KiB, of 8 bytes each.
 constexpr size_t kMaxParameters = 512;
-constexpr size_t kMaxSlots = kMaxParameters - 6;
+/// The origins, the three for faults, and the mask of tensor maps.
+constexpr size_t kFixedParameters = 7;
+constexpr size_t kMapWords = 16;
+constexpr size_t kMaxMapRank = 5;
 /// A kernel must ask for more than this.
 constexpr int kDefaultSharedBytes = 48 * 1024;
 
 }  // namespace
 
 void check_parameter_count(const gpu::Recipe& recipe) {
-  if (recipe.slots.size() <= kMaxSlots) return;
+  const int64_t most = kMaxParameters - kFixedParameters - kMapWords * recipe.tensor_maps.size();
+  if (std::ssize(recipe.slots) <= most) return;
   throw Error(ErrorCode::Limit, "a block loop reads {} values from the host, and a GPU takes {}",
-              recipe.slots.size(), kMaxSlots)
+              recipe.slots.size(), most)
       .with_fix("split the block loop, or pass the values in a tensor");
 }
 
-Executable::Executable(const Driver& driver, Context context, Module module,
+Executable::Executable(const Driver& driver, Context context, int multiprocessors, Module module,
                        const Artifact& artifact, const FaultParameters& faults)
     : driver_(driver),
       context_(context),
@@ -33,7 +39,12 @@ Executable::Executable(const Driver& driver, Context context, Module module,
       driver.function_set_attribute(function, kFuncAttributeMaxDynamicSharedSizeBytes,
                                     recipe.shared_bytes);
     }
-    kernels_.push_back({function, recipe});
+    int each = 0;
+    if (recipe.is_persistent) {
+      driver.count_resident_blocks(&each, function, recipe.threads, recipe.shared_bytes);
+    }
+    // Where none fits, the launch says why.
+    kernels_.push_back({function, recipe, int64_t{multiprocessors} * std::max(each, 1)});
   }
 }
 
@@ -43,30 +54,65 @@ void Executable::launch(const sdk::Launch& launch) const {
   for (const Kernel& kernel : kernels_) launch_kernel(kernel, launch);
 }
 
+uint64_t Executable::value_of(const gpu::Slot& slot, const sdk::Launch& launch) const {
+  if (slot.kind == gpu::Slot::Kind::Constant) return slot.value;
+  return launch.slots[slot.value + (slot.kind == gpu::Slot::Kind::Address ? 0 : tensor_count_)];
+}
+
+/// Returns false where the copy engine cannot follow the tensor, and the kernel must do without.
+bool Executable::encode(const gpu::TensorMap& map, const sdk::Launch& launch, uint64_t* words) const {
+  std::fill_n(words, kMapWords, 0);
+  if (!gpu::is_mappable(map, [&](const gpu::Slot& slot) { return value_of(slot, launch); })) {
+    return false;
+  }
+  std::array<uint64_t, kMaxMapRank> lengths{};
+  std::array<uint64_t, kMaxMapRank> strides{};
+  std::array<uint32_t, kMaxMapRank> box{};
+  constexpr std::array<uint32_t, kMaxMapRank> kSteps = {1, 1, 1, 1, 1};
+  for (size_t axis = 0; axis < map.axes.size(); ++axis) {
+    lengths.at(axis) = value_of(map.axes[axis].length, launch);
+    strides[axis] = lengths[axis] == 1 ? gpu::kChunkBytes : value_of(map.axes[axis].stride, launch) * map.element_bytes;
+    box[axis] = map.axes[axis].box;
+  }
+  const int dtype = kTensorMapUnsignedTypes.at(std::countr_zero<unsigned>(map.element_bytes));
+  // Rows of 32, 64 and 128 bytes have the modes 1, 2 and 3.
+  const int swizzle = std::countr_zero(box[0] * map.element_bytes / gpu::kChunkBytes);
+  return driver_.encode_tensor_map.attempt(
+             words, dtype, map.axes.size(), reinterpret_cast<Address>(launch.slots[map.tensor]),
+             lengths.data(), &strides[1], box.data(), kSteps.data(), 0, swizzle,
+             kTensorMapL2Promotion128B, 0) == 0;
+}
+
 void Executable::launch_kernel(const Kernel& kernel, const sdk::Launch& launch) const {
   const gpu::Recipe& recipe = kernel.recipe;
-  const auto value_of = [&](const gpu::Slot& slot) -> uint64_t {
-    if (slot.kind == gpu::Slot::Kind::Constant) return slot.value;
-    return launch.slots[slot.value + (slot.kind == gpu::Slot::Kind::Address ? 0 : tensor_count_)];
-  };
-  std::array<uint64_t, kMaxParameters> parameters;
-  uint64_t* const origin = std::ranges::transform(recipe.slots, parameters.data(), value_of).out;
-  uint64_t* end = origin + 3;
+  const auto value = [&](const gpu::Slot& slot) { return value_of(slot, launch); };
+  alignas(128) std::array<uint64_t, kMaxParameters> parameters;
+  uint64_t* end = parameters.data();
+  uint64_t mapped = 0;
+  for (size_t map = 0; map < recipe.tensor_maps.size(); ++map, end += kMapWords) {
+    mapped |= uint64_t{encode(recipe.tensor_maps[map], launch, end)} << map;
+  }
+  uint64_t* const origin = std::ranges::transform(recipe.slots, end, value).out;
+  end = origin + 3;
   if (recipe.uses_faults) {
     *end++ = reinterpret_cast<uintptr_t>(faults_.record);
     *end++ = reinterpret_cast<uintptr_t>(faults_.claim);
     *end++ = faults_.program_id;
   }
-  size_t bytes = (end - parameters.data()) * sizeof(uint64_t);
-  std::array<void*, 5> buffer = {reinterpret_cast<void*>(kLaunchParamBufferPointer),
-                                 parameters.data(), reinterpret_cast<void*>(kLaunchParamBufferSize),
-                                 &bytes, nullptr};
+  if (!recipe.tensor_maps.empty()) *end++ = mapped;
 
-  gpu::for_each_grid_part(recipe, value_of, [&](const gpu::GridPart& part) {
+  std::array<void*, kMaxParameters> pointers;
+  uint64_t* next = parameters.data();
+  for (size_t k = 0; next != end; ++k) {
+    pointers[k] = next;
+    next += k < recipe.tensor_maps.size() ? kMapWords : 1;
+  }
+  const auto launch_part = [&](const gpu::GridPart& part) {
     std::ranges::copy(part.origin, origin);
     driver_.launch_kernel(kernel.function, part.size[0], part.size[1], part.size[2], recipe.threads,
-                          1, 1, recipe.shared_bytes, launch.stream, nullptr, buffer.data());
-  });
+                          1, 1, recipe.shared_bytes, launch.stream, pointers.data(), nullptr);
+  };
+  gpu::for_each_grid_part(recipe, value, launch_part, kernel.resident_blocks);
 }
 
 }  // namespace tilebound::cuda

@@ -6,7 +6,7 @@
 
 namespace tilebound::cuda {
 
-/// The last three parameters of a kernel that uses faults.
+/// Three parameters of a kernel that uses faults.
 struct FaultParameters {
   sdk::Fault* record;
   Address claim;
@@ -21,7 +21,7 @@ void check_parameter_count(const gpu::Recipe& recipe);
 class Executable final : public sdk::Executable {
  public:
   /// `context` must be current.
-  Executable(const Driver& driver, Context context, Module module, const Artifact& artifact,
+  Executable(const Driver& driver, Context context, int multiprocessors, Module module, const Artifact& artifact,
              const FaultParameters& faults);
 
   void launch(const sdk::Launch& launch) const override;
@@ -30,8 +30,11 @@ class Executable final : public sdk::Executable {
   struct Kernel {
     Function function;
     gpu::Recipe recipe;
+    int64_t resident_blocks;  ///< On the whole device, where it is persistent.
   };
 
+  uint64_t value_of(const gpu::Slot& slot, const sdk::Launch& launch) const;
+  bool encode(const gpu::TensorMap& map, const sdk::Launch& launch, uint64_t* words) const;
   void launch_kernel(const Kernel& kernel, const sdk::Launch& launch) const;
 
   const Driver& driver_;

@@ -122,7 +122,7 @@ class BlockLoop {
 sdk::Fault interpret(const ir::Program& program, const sdk::Launch& launch) {
   const std::vector<sdk::TensorMemory> tensors = sdk::tensors_of(program, launch);
   Values values(program);
-  const uint64_t* slot = launch.slots + tensors.size();
+  const uint64_t* slot = launch.slots + launch.slot_count - program.body.arguments.size();
   for (const ir::Value argument : program.body.arguments) values.scalar(argument) = *slot++;
   for (const Op& op : program.body.ops) {
     if (op.kind != OpKind::BlockLoop) {

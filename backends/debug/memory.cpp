@@ -46,11 +46,17 @@ Memory::Memory(const std::vector<TensorMemory>& tensors, const Blocks& blocks, V
       blocks_(blocks),
       values_(values),
       is_tracked_(find_tracked(tensors)),
-      touches_(granule_of(tensors, is_tracked_)) {}
+      touches_(granule_of(tensors, is_tracked_)), shared_touches_(granule_of(tensors, is_tracked_)) {}
 
 void Memory::begin_block(uint64_t number) {
   block_ = number;
   touches_.begin_block(number);
+  shared_touches_.pass_barrier();
+}
+
+void Memory::pass_barrier() {
+  touches_.pass_barrier();
+  shared_touches_.pass_barrier();
 }
 
 void Memory::access(const Op& op) {
@@ -58,7 +64,10 @@ void Memory::access(const Op& op) {
   const TensorMemory& tensor = tensors_[access.tensor];
   ensure(op.kind == OpKind::Load || tensor.is_written(), "a proved program writes an input");
   verify_intervals(op, access.mask, access.shape, values_);
-  touches_.begin_access(use_of(op), op.location.line);
+  const bool is_packed = ir::is_packed(tensor.dtype());
+  if (is_packed) owners_.clear();
+  TouchLog& touches = tensor.is_shared() ? shared_touches_ : touches_;
+  touches.begin_access(use_of(op), op.location.line);
   if (access.vector_axis != ir::kNoAxis) {
     row_starts_.assign(ir::lane_count(access.shape) / access.shape[access.vector_axis], {});
   }
@@ -69,10 +78,12 @@ void Memory::access(const Op& op) {
     const int64_t offset = verified_offset(op, lane);
     if (access.vector_axis != ir::kNoAxis) verify_vectors(op, lane, offset);
     if (is_tracked_[access.tensor]) {
-      const auto conflict = touches_.touch(tensor.address_of(offset), tensor.element_bytes());
+      const unsigned halves = !is_packed ? 3 : tensor.shift_of(offset) == 0 ? 1 : 2;
+      const auto conflict = touches.touch(tensor.address_of(offset), tensor.element_bytes(), halves);
       if (conflict) throw race(op, offset, *conflict);
     }
-    transfer(op, lane.number(), tensor.address_of(offset));
+    if (is_packed && op.kind == OpKind::Store) verify_owner(op, lane, tensor.address_of(offset));
+    transfer(op, lane.number(), offset);
   }
 }
 
@@ -136,26 +147,43 @@ void Memory::verify_vectors(const Op& op, const Lane& lane, int64_t offset) {
         op, lane, fmt::format("does not follow its neighbour along axis {}", access.vector_axis));
   }
   row_starts_[row] = start;
-  if (tensors_[access.tensor].address_of(start) % access.align != 0) {
+  const TensorMemory& tensor = tensors_[access.tensor];
+  if (tensor.address_of(start) % access.align != 0 || (access.vector > 1 && tensor.shift_of(start) != 0)) {
     throw false_claim(op, lane,
                       fmt::format("is in a row that is not aligned to {} bytes", access.align));
   }
 }
 
-void Memory::transfer(const Op& op, int64_t lane, uintptr_t address) {
+void Memory::verify_owner(const Op& op, const Lane& lane, uintptr_t byte) {
+  const auto& access = op.as<Access>();
+  const ir::Placement& placement = access.placement;
+  if (access.shape.empty() || (placement.threads.empty() && placement.width == 0)) return;
+  // With only a width, a run of lanes stands for its thread.
+  const int64_t owner = placement.threads.empty()
+                            ? lane.number() - lane.index().back() % placement.width
+                            : placement.threads[lane.number()];
+  if (owners_.try_emplace(byte, owner).first->second != owner) {
+    throw false_claim(op, lane, "shares a byte with a lane of another thread");
+  }
+}
+
+void Memory::transfer(const Op& op, int64_t lane, int64_t offset) {
   const auto& access = op.as<Access>();
   const TensorMemory& tensor = tensors_[access.tensor];
-  const ir::DType dtype = tensor.dtype();
-  auto* element = reinterpret_cast<void*>(address);
-  Bits stored = op.kind == OpKind::Load ? 0 : values_.lane(op.operands[0], lane);
-  if (op.kind != OpKind::Store) {
-    uint64_t raw = 0;
-    std::memcpy(&raw, element, tensor.element_bytes());
-    const Bits old = values_[op.result()][lane] = ir::from_memory(dtype, raw);
-    if (op.kind == OpKind::Load) return;
-    stored =
-        ir::apply_atomic(access.atomic, dtype, old, stored, values_.lane(op.operands.back(), lane));
+  auto* element = reinterpret_cast<void*>(tensor.address_of(offset));
+  const int shift = tensor.shift_of(offset);
+  uint64_t raw = 0;
+  std::memcpy(&raw, element, tensor.element_bytes());
+  const Bits old = ir::from_memory(tensor.dtype(), raw >> shift);
+  if (op.kind != OpKind::Store) values_[op.result()][lane] = old;
+  if (op.kind == OpKind::Load) return;
+
+  Bits stored = values_.lane(op.operands[0], lane);
+  if (op.kind == OpKind::Atomic) {
+    stored = ir::apply_atomic(access.atomic, tensor.dtype(), old, stored,
+                              values_.lane(op.operands.back(), lane));
   }
+  if (ir::is_packed(tensor.dtype())) stored = (raw & (0xF0U >> shift)) | (stored & 0xF) << shift;
   std::memcpy(element, &stored, tensor.element_bytes());
 }
 
@@ -170,7 +198,7 @@ Error Memory::false_claim(const Op& op, const Lane& lane, std::string_view what)
 Error Memory::race(const Op& op, int64_t offset, const Conflict& conflict) const {
   const TensorMemory& tensor = tensors_[op.as<Access>().tensor];
   const std::string& name = tensor.name();
-  const std::string element = tensor.describe_element(offset);
+  const std::string element = (ir::is_packed(tensor.dtype()) ? "the byte that holds " : "") + tensor.describe_element(offset);
   const std::string block = blocks_.describe(block_);
   if (conflict.between == Conflict::Between::Lanes) {
     return Error(ErrorCode::Fault, "two lanes of one store meet in `{}`", name)
@@ -178,7 +206,7 @@ Error Memory::race(const Op& op, int64_t offset, const Conflict& conflict) const
         .with_note(fmt::format("in {}, both write {}", block, element));
   }
   const std::string both =
-      fmt::format("{} {} {} on line {}, and {} {} it on line {}", blocks_.describe(conflict.block),
+      fmt::format("{} {} {} on line {}, and {} {} it on line {}", tensor.is_shared() ? block : blocks_.describe(conflict.block),
                   verb_for(conflict.use), element, conflict.line, block, verb_for(use_of(op)),
                   op.location.line);
   if (conflict.between == Conflict::Between::Statements) {

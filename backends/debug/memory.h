@@ -13,7 +13,7 @@ class Memory {
   Memory(const std::vector<sdk::TensorMemory>& tensors, const Blocks& blocks, Values& values);
 
   void begin_block(uint64_t number);
-  void pass_barrier() { touches_.pass_barrier(); }
+  void pass_barrier();
   /// Runs a `Load`, `Store` or `Atomic`.
   void access(const ir::Op& op);
 
@@ -21,7 +21,8 @@ class Memory {
   bool verified_takes_part(const ir::Op& op, const Lane& lane);
   int64_t verified_offset(const ir::Op& op, const Lane& lane);
   void verify_vectors(const ir::Op& op, const Lane& lane, int64_t offset);
-  void transfer(const ir::Op& op, int64_t lane, uintptr_t address);
+  void verify_owner(const ir::Op& op, const Lane& lane, uintptr_t byte);
+  void transfer(const ir::Op& op, int64_t lane, int64_t offset);
 
   Error false_claim(const ir::Op& op, const Lane& lane, std::string_view what) const;
   Error race(const ir::Op& op, int64_t offset, const Conflict& conflict) const;
@@ -32,9 +33,12 @@ class Memory {
   /// By tensor: whether it may share a byte with a written one, itself included.
   std::vector<bool> is_tracked_;
   TouchLog touches_;
+  TouchLog shared_touches_;  ///< All by one block, as each has shared tensors of its own.
   uint64_t block_ = 0;
   /// For each row along the vector axis, the offset of its lane 0, once a lane has implied it.
   std::vector<std::optional<int64_t>> row_starts_;
+  /// For each byte of a packed store, the thread that the author has given it to.
+  std::unordered_map<uintptr_t, int64_t> owners_;
 };
 
 }  // namespace tilebound::debug

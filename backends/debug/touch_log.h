@@ -39,21 +39,23 @@ class TouchLog {
   void begin_access(Use use, uint32_t line);
   void pass_barrier() { barrier_time_ = time_; }
 
-  std::optional<Conflict> touch(uintptr_t address, int bytes);
+  /// `halves` has a bit for each half of a byte that it uses: two lanes of one store may share one.
+  std::optional<Conflict> touch(uintptr_t address, int bytes, unsigned halves);
 
  private:
   static constexpr size_t kPageCells = 128;
 
   struct Touch {
     uint64_t time = 0;  ///< Accesses are numbered from 1.
-    uint64_t block : 42 = 0;
+    uint64_t block : 40 = 0;
+    uint64_t halves : 2 = 0;
     uint64_t line : 22 = 0;
   };
   using Cell = std::array<Touch, 3>;  ///< By `Use`.
   using Page = std::array<Cell, kPageCells>;
 
   Cell& cell_at(uintptr_t address);
-  std::optional<Conflict> conflict_with(const Touch& earlier, Use use) const;
+  std::optional<Conflict> conflict_with(const Touch& earlier, Use use, unsigned halves) const;
 
   int granule_;
   std::unordered_map<uintptr_t, Page> pages_;

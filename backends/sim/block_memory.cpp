@@ -1,112 +1,112 @@
 #include "backends/sim/block_memory.h"
 
-#include <algorithm>
 #include <bit>
 
 namespace tilebound::sim {
 namespace {
 
-using gpu::Code;
-using gpu::Instruction;
-
-Use use_of(const Instruction& access) {
-  if (access.code == Code::Atomic) return Use::Atomic;
-  return access.code == Code::Load ? Use::Load : Use::Store;
-}
+using gpu::kChunkBytes;
 
 const char* name_of(Use use) {
   return use == Use::Load ? "load" : use == Use::Store ? "store" : "atomic";
 }
 
-Error missing_barrier(const Instruction& access, int thread, const Hazard& hazard,
-                      std::string_view place) {
-  return Error(ErrorCode::Internal,
-               "missing barrier: thread {}'s {} of {} is not ordered with thread {}'s {} (line {})",
-               thread, name_of(use_of(access)), place, hazard.thread, name_of(hazard.use),
-               hazard.line);
+/// An aligned access lies within one chunk.
+Touch aligned_touch(const Accessor& who, uint64_t address, int bytes) {
+  if (bytes > kChunkBytes || !std::has_single_bit<unsigned>(bytes) || (address & (bytes - 1))) {
+    throw Error(ErrorCode::Internal, "false alignment: thread {}'s {} of {} bytes is at {:#x}",
+                who.thread, name_of(who.touch.use), bytes, address);
+  }
+  Touch touch = who.touch;
+  touch.bytes = ((1U << bytes) - 1) << address % kChunkBytes;
+  return touch;
+}
+
+uint64_t first_byte_in(uint64_t address, unsigned bytes) {
+  return address - address % kChunkBytes + std::countr_zero(bytes);
 }
 
 }  // namespace
 
 BlockMemory::BlockMemory(std::span<const sdk::TensorMemory> tensors, int shared_bytes,
-                         int wave_size, int waves)
+                         Agents agents)
     : tensors_(tensors),
-      shared_(shared_bytes),
-      global_hazards_(wave_size, waves),
-      shared_hazards_(wave_size, waves) {
+      shared_bytes_(shared_bytes),
+      agents_(agents),
+      shared_((shared_bytes + kChunkBytes - 1) / kChunkBytes) {
   for (const sdk::TensorMemory& tensor : tensors) may_change_.push_back(tensor.may_change(tensors));
 }
 
 void BlockMemory::begin_block() {
-  pass_block_barrier();
-  is_initialised_.assign(shared_.size(), false);
-}
-
-void BlockMemory::pass_block_barrier() {
-  global_hazards_.pass_block_barrier();
-  shared_hazards_.pass_block_barrier();
-}
-
-void BlockMemory::pass_wave_barrier(int wave) {
-  global_hazards_.pass_wave_barrier(wave);
-  shared_hazards_.pass_wave_barrier(wave);
-}
-
-void* BlockMemory::reach(const Instruction& access, int thread, uint64_t address, int bytes) {
-  if (bytes > 16 || !std::has_single_bit(static_cast<unsigned>(bytes)) || address % bytes != 0) {
-    throw Error(ErrorCode::Internal, "false alignment: thread {}'s {} of {} bytes is at {:#x}",
-                thread, name_of(use_of(access)), bytes, address);
+  global_.clear();
+  for (SharedChunk& chunk : shared_) {
+    chunk.initialised = 0;
+    chunk.history.clear();
   }
-  return access.space == gpu::Space::Global ? reach_global(access, thread, address, bytes)
-                                            : reach_shared(access, thread, address, bytes);
 }
 
-void* BlockMemory::reach_global(const Instruction& access, int thread, uint64_t address,
-                                int bytes) {
-  const sdk::TensorMemory& tensor = tensors_[access.tensor];
-  const Use use = use_of(access);
-  if (use != Use::Load && !tensor.is_written()) {
-    throw Error(ErrorCode::Internal, "stray access: thread {} writes the input `{}`", thread,
+std::byte* BlockMemory::reach_global(const Accessor& who, int number, uint64_t address, int bytes) {
+  const sdk::TensorMemory& tensor = tensors_[number];
+  const Touch touch = aligned_touch(who, address, bytes);
+  if (touch.use != Use::Load && !tensor.is_written()) {
+    throw Error(ErrorCode::Internal, "stray access: thread {} writes the input `{}`", who.thread,
                 tensor.name());
   }
-  const int shift = std::countr_zero(static_cast<unsigned>(tensor.element_bytes()));
-  const auto first = static_cast<int64_t>(address - tensor.address_of(0));
   for (int done = 0; done < bytes; done += tensor.element_bytes()) {
-    const int64_t offset = static_cast<int64_t>(static_cast<uint64_t>(first) + done) >> shift;
-    if (!tensor.has_element_at(offset)) {
-      throw Error(ErrorCode::Internal,
-                  "stray access: thread {}'s {} reaches offset {} of `{}`, where no element lies",
-                  thread, name_of(use), offset, tensor.name());
-    }
-    if (!may_change_[access.tensor]) continue;
-    // The size is part of the place, so that neighbouring elements take neighbouring cells.
-    const uint64_t place = (tensor.address_of(offset) >> shift) | (uint64_t{1} << (63 - shift));
-    if (const auto hazard = global_hazards_.touch(place, use, thread, access.location.line)) {
-      throw missing_barrier(access, thread, *hazard, tensor.describe_element(offset));
+    const int64_t offset = tensor.offset_at(address + done);
+    if (tensor.has_element_at(offset)) continue;
+    throw Error(ErrorCode::Internal,
+                "stray access: thread {}'s {} reaches offset {} of `{}`, where no element lies",
+                who.thread, name_of(touch.use), offset, tensor.name());
+  }
+  if (may_change_[number]) {
+    const Touch earlier = global_[address / kChunkBytes].add(touch, who.thread, who.clock);
+    if (earlier.agents != 0) {
+      const uint64_t byte = first_byte_in(address, earlier.bytes & touch.bytes);
+      throw unordered(who, earlier,
+                      (ir::is_packed(tensor.dtype()) ? "the byte that holds " : "") +
+                          tensor.describe_element(tensor.offset_at(byte)));
     }
   }
-  return reinterpret_cast<void*>(address);
+  return reinterpret_cast<std::byte*>(address);
 }
 
-void* BlockMemory::reach_shared(const Instruction& access, int thread, uint64_t address,
-                                int bytes) {
-  const Use use = use_of(access);
-  if (address >= shared_.size() || address + bytes > shared_.size()) {
+std::byte* BlockMemory::reach_shared(const Accessor& who, uint64_t address, int bytes) {
+  const Touch touch = aligned_touch(who, address, bytes);
+  if (address >= shared_bytes_ || address + bytes > shared_bytes_) {
     throw Error(ErrorCode::Internal, "stray access: thread {}'s {} reaches shared byte {} of {}",
-                thread, name_of(use), static_cast<int64_t>(address), shared_.size());
+                who.thread, name_of(touch.use), static_cast<int64_t>(address), shared_bytes_);
   }
-  for (uint64_t byte = address; byte < address + bytes; ++byte) {
-    if (const auto hazard = shared_hazards_.touch(byte, use, thread, access.location.line)) {
-      throw missing_barrier(access, thread, *hazard, fmt::format("shared byte {}", byte));
-    }
-    if (use != Use::Store && !is_initialised_[byte]) {
-      throw Error(ErrorCode::Internal,
-                  "uninitialised read: thread {} reads shared byte {} before any thread wrote it",
-                  thread, byte);
-    }
-    is_initialised_[byte] = true;
+  SharedChunk& chunk = shared_[address / kChunkBytes];
+  if (const Touch earlier = chunk.history.add(touch, who.thread, who.clock); earlier.agents != 0) {
+    const uint64_t byte = first_byte_in(address, earlier.bytes & touch.bytes);
+    throw unordered(who, earlier, fmt::format("shared byte {}", byte));
   }
-  return &shared_[address];
+  if (touch.use != Use::Store && (touch.bytes & ~chunk.initialised)) {
+    throw Error(ErrorCode::Internal,
+                "uninitialised read: thread {} reads shared byte {} before any thread wrote it",
+                who.thread, first_byte_in(address, touch.bytes & ~chunk.initialised));
+  }
+  chunk.initialised |= touch.bytes;
+  return &chunk.bytes[address % kChunkBytes];
+}
+
+Error BlockMemory::unordered(const Accessor& who, const Touch& earlier,
+                             std::string_view place) const {
+  const int agent = earlier.first + std::countr_zero(earlier.agents);
+  std::string other = fmt::format("thread {}'s {}", agent, name_of(earlier.use));
+  if (earlier.stamp == Touch::kUnderWay || agent >= agents_.copies_of(0)) {
+    other = "a copy that it has not awaited";
+  } else if (agent >= agents_.products_of(0)) {
+    other = fmt::format("a product of wave {}", agent - agents_.products_of(0));
+  }
+  return {ErrorCode::Internal,
+          "missing barrier: thread {}'s {} of {} is not ordered with {} (line {})",
+          who.thread,
+          name_of(who.touch.use),
+          place,
+          other,
+          earlier.line};
 }
 
 }  // namespace tilebound::sim

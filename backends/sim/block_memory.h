@@ -1,35 +1,61 @@
 #pragma once
 
+#include <unordered_map>
+
 #include "backends/gpu/thread_ir.h"
 #include "backends/sim/hazards.h"
 #include "plugins/sdk/tensor_memory.h"
 
 namespace tilebound::sim {
 
-/// Global and shared memory, as the threads of one hardware block reach them.
+/// The numbers of a hardware block's agents.
+struct Agents {
+  static constexpr int kMaxSignals = 64;
+
+  int wave_size;
+  int threads;
+
+  int products_of(int wave) const { return threads + wave; }
+  int copies_of(int signal) const { return threads + threads / wave_size + signal; }
+  int count() const { return copies_of(kMaxSignals); }
+};
+
+/// One access, before its place is known.
+struct Accessor {
+  Touch touch;
+  int thread;  ///< That makes or starts it.
+  const Clock& clock;
+};
+
+/// Global and shared memory, as one hardware block reaches them. Each `reach` gives the host's
+/// address, and throws where the bytes are misaligned, stray, unordered with another access, or
+/// shared and never written.
 class BlockMemory {
  public:
-  BlockMemory(std::span<const sdk::TensorMemory> tensors, int shared_bytes, int wave_size,
-              int waves);
+  BlockMemory(std::span<const sdk::TensorMemory> tensors, int shared_bytes, Agents agents);
 
   void begin_block();
-  void pass_block_barrier();
-  void pass_wave_barrier(int wave);
 
-  /// The host's address for the `bytes` that `thread` reaches at `address`. Throws where they are
-  /// misaligned, stray, unordered with another thread's access, or shared and never written.
-  void* reach(const gpu::Instruction& access, int thread, uint64_t address, int bytes);
+  std::byte* reach_global(const Accessor& who, int tensor, uint64_t address, int bytes);
+  std::byte* reach_shared(const Accessor& who, uint64_t address, int bytes);
+  /// Of an address that has been reached.
+  ChunkHistory& history_at(uint64_t address) { return shared_[address / gpu::kChunkBytes].history; }
 
  private:
-  void* reach_global(const gpu::Instruction& access, int thread, uint64_t address, int bytes);
-  void* reach_shared(const gpu::Instruction& access, int thread, uint64_t address, int bytes);
+  struct SharedChunk {
+    std::array<std::byte, gpu::kChunkBytes> bytes;
+    uint16_t initialised = 0;
+    ChunkHistory history;
+  };
+
+  Error unordered(const Accessor& who, const Touch& earlier, std::string_view place) const;
 
   std::span<const sdk::TensorMemory> tensors_;
   std::vector<bool> may_change_;  ///< By tensor.
-  std::vector<std::byte> shared_;
-  std::vector<bool> is_initialised_;  ///< By shared byte.
-  Hazards global_hazards_;            ///< By element.
-  Hazards shared_hazards_;            ///< By byte.
+  uint64_t shared_bytes_;
+  Agents agents_;
+  std::vector<SharedChunk> shared_;
+  std::unordered_map<uint64_t, ChunkHistory> global_;
 };
 
 }  // namespace tilebound::sim

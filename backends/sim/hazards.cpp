@@ -1,41 +1,74 @@
 #include "backends/sim/hazards.h"
 
+#include <algorithm>
+
 namespace tilebound::sim {
+namespace {
 
-std::optional<Hazard> Hazards::touch(uint64_t place, Use use, int thread, uint32_t line) {
-  Cell& cell = pages_[place / kPageCells][place % kPageCells];
-  for (const Use earlier : {Use::Store, Use::Atomic, Use::Load}) {
-    if (earlier == use && use != Use::Store) continue;
-    const Touches& touches = cell[static_cast<size_t>(earlier)];
-    const int other = unordered_with(touches, thread);
-    if (other != kNobody) return Hazard{earlier, other, touches.line};
-  }
-  record(cell[static_cast<size_t>(use)], thread, line);
-  return {};
+Threads unknown_agents(const Touch& touch, int thread, const Clock& clock) {
+  if (touch.stamp == Touch::kUnderWay) return touch.agents;
+  Threads unknown = 0;
+  for_each_thread(touch.agents, [&](int bit) {
+    const int agent = touch.first + bit;
+    if (agent != thread && !clock.knows(agent, touch.stamp)) unknown |= Threads{1} << bit;
+  });
+  return unknown;
 }
 
-int Hazards::unordered_with(const Touches& earlier, int thread) const {
-  if (earlier.latest == kNobody) return kNobody;
-  const int wave = thread / wave_size_;
-  if (earlier.latest / wave_size_ != wave) return earlier.latest;
-  if (earlier.other_wave != kNobody) return earlier.other_wave;
-  if (earlier.wave_barriers != wave_barriers_[wave]) return kNobody;
-  return earlier.latest != thread ? earlier.latest : earlier.same_wave;
+}  // namespace
+
+void Clock::reset() { std::ranges::fill(times_, 0); }
+
+void Clock::join(const Clock& other) {
+  for (size_t k = 0; k < times_.size(); ++k) times_[k] = std::max(times_[k], other.times_[k]);
 }
 
-void Hazards::record(Touches& touches, int thread, uint32_t line) const {
-  const int wave = thread / wave_size_;
-  if (touches.latest != kNobody && touches.latest / wave_size_ != wave) {
-    touches.other_wave = touches.latest;
-    touches.same_wave = kNobody;
-  } else if (touches.wave_barriers != wave_barriers_[wave]) {
-    touches.same_wave = kNobody;
-  } else if (touches.latest != thread) {
-    touches.same_wave = touches.latest;
+void Clock::fence(int first, Threads own, uint32_t time) {
+  uint32_t* fenced = &times_[agents_];
+  for (int agent = 0; agent < agents_; ++agent) {
+    fenced[agent] = std::max(fenced[agent], times_[agent]);
   }
-  touches.latest = static_cast<int16_t>(thread);
-  touches.wave_barriers = wave_barriers_[wave];
-  touches.line = line;
+  for_each_thread(own, [&](int bit) { fenced[first + bit] = time; });
+}
+
+Touch ChunkHistory::add(const Touch& touch, int thread, const Clock& clock) {
+  for (Touch earlier : touches_) {
+    if (!(earlier.bytes & touch.bytes) || (earlier.use == touch.use && touch.use != Use::Store)) {
+      continue;
+    }
+    const Threads unknown = unknown_agents(earlier, thread, clock);
+    earlier.agents = unknown & -unknown;
+    if (unknown != 0) return earlier;
+  }
+
+  Touch kept = touch;
+  for (Touch& earlier : touches_) {
+    if (touch.use == Use::Store) {
+      earlier.bytes &= ~touch.bytes;
+    } else if (earlier.use == touch.use && earlier.first == touch.first && earlier.bytes == touch.bytes) {
+      if (earlier.stamp == touch.stamp) kept.agents |= earlier.agents;
+      earlier.agents &= ~kept.agents;
+      earlier.agents = unknown_agents(earlier, thread, clock);
+    }
+  }
+  std::erase_if(touches_, [](const Touch& earlier) { return !earlier.bytes || !earlier.agents; });
+  touches_.push_back(kept);
+  return {.agents = 0};
+}
+
+bool ChunkHistory::is_fenced(const Clock& clock) const {
+  return std::ranges::all_of(touches_, [&](const Touch& touch) {
+    return touch.use != Use::Store || !touch.needs_fence ||
+           clock.has_fenced(touch.first + __builtin_ctzll(touch.agents), touch.stamp);
+  });
+}
+
+void ChunkHistory::end_copy(int agent, uint32_t stamp) {
+  for (Touch& touch : touches_) {
+    if (touch.stamp != Touch::kUnderWay) continue;
+    touch.first = agent;
+    touch.stamp = stamp;
+  }
 }
 
 }  // namespace tilebound::sim

@@ -1,58 +1,80 @@
-// Finds accesses by two threads of a hardware block that no barrier orders.
+// Finds two accesses in one hardware block that nothing orders, by vector clocks. A finding does not
+// depend on the order in which the waves happened to run.
 #pragma once
 
-#include <array>
+#include <algorithm>
 #include <cstdint>
-#include <optional>
-#include <unordered_map>
+#include <limits>
 #include <vector>
 
 namespace tilebound::sim {
 
-enum class Use : uint8_t { Load, Store, Atomic };
+/// Bit `n` is thread `n` of a wave.
+using Threads = uint64_t;
 
-/// The earlier access of a pair that may happen in either order.
-struct Hazard {
-  Use use;
-  int thread;
-  uint32_t line;
-};
-
-/// The accesses since the last barrier of the whole block. Two of them to one place conflict unless
-/// both are loads or both atomics, one thread makes them, or one wave does on either side of its
-/// own barrier. That does not depend on the order in which waves happen to run.
+/// An *agent* makes accesses and stamps them with a time of its own that never falls. The agents are
+/// the threads, then the products of each wave, whose time is their batch, then the copies of each
+/// signal, whose time is its phase.
 ///
-/// For each place and use it keeps the latest access, one by another thread of that wave since the
-/// wave's barrier, and one by another wave. Whoever comes next conflicts with one of these three if
-/// it conflicts with any.
-class Hazards {
+/// A clock is what somebody knows to be over: for each agent, the accesses stamped before a time.
+class Clock {
  public:
-  Hazards(int wave_size, int waves) : wave_size_(wave_size), wave_barriers_(waves) {}
+  explicit Clock(int agents = 0) : agents_(agents), times_(2 * size_t(agents)) {}
 
-  void pass_block_barrier() { pages_.clear(); }
-  void pass_wave_barrier(int wave) { ++wave_barriers_[wave]; }
+  void reset();
+  void join(const Clock& other);
+  void learn(int agent, uint32_t time) { times_[agent] = std::max(times_[agent], time); }
+  /// What is known so far becomes visible to group products, as do the accesses before `time` by
+  /// the agents `first + n`, for each bit `n` of `own`.
+  void fence(int first, Threads own, uint32_t time);
 
-  std::optional<Hazard> touch(uint64_t place, Use use, int thread, uint32_t line);
+  bool knows(int agent, uint32_t stamp) const { return times_[agent] > stamp; }
+  bool has_fenced(int agent, uint32_t stamp) const { return times_[agents_ + agent] > stamp; }
 
  private:
-  static constexpr size_t kPageCells = 32;
-  static constexpr int16_t kNobody = -1;
-
-  struct Touches {
-    int16_t latest = kNobody;
-    int16_t same_wave = kNobody;
-    int16_t other_wave = kNobody;
-    uint32_t wave_barriers = 0;  ///< That the latest had passed.
-    uint32_t line = 0;
-  };
-  using Cell = std::array<Touches, 3>;  ///< By `Use`.
-
-  int unordered_with(const Touches& earlier, int thread) const;
-  void record(Touches& touches, int thread, uint32_t line) const;
-
-  int wave_size_;
-  std::vector<uint32_t> wave_barriers_;
-  std::unordered_map<uint64_t, std::array<Cell, kPageCells>> pages_;
+  int agents_;
+  std::vector<uint32_t> times_;  ///< The known ones, then the fenced ones.
 };
+
+enum class Use : uint8_t { Load, Store, Atomic };
+
+/// Some bytes of a chunk, accessed in one way by the agents `first + n`, for each bit `n`.
+struct Touch {
+  /// The stamp of a copy until it ends, which no clock knows.
+  static constexpr uint32_t kUnderWay = std::numeric_limits<uint32_t>::max();
+
+  Threads agents = 1;
+  int first = 0;
+  uint32_t stamp = 0;
+  uint32_t line = 0;
+  uint16_t bytes = 0;
+  Use use = Use::Load;
+  bool needs_fence = true;  ///< Before a group product reads what it wrote.
+};
+
+/// The accesses to 16 aligned bytes that a later one may conflict with. Two conflict where they
+/// share a byte, unless both are loads or both atomics, or one is known to the other's maker.
+///
+/// A touch is forgotten once a later one stands for it: whoever knows that one knows both.
+class ChunkHistory {
+ public:
+  void clear() { touches_.clear(); }
+
+  /// Returns an earlier touch that conflicts, narrowed to one agent, or else keeps `touch` and
+  /// returns one with no agents. `thread`, of the wave that `clock` belongs to, makes or starts it.
+  Touch add(const Touch& touch, int thread, const Clock& clock);
+  /// Whether a group product that `clock`'s wave starts would see every store.
+  bool is_fenced(const Clock& clock) const;
+  /// Gives the copy that is under way its agent and its stamp.
+  void end_copy(int agent, uint32_t stamp);
+
+ private:
+  std::vector<Touch> touches_;
+};
+
+template <typename Visit>
+void for_each_thread(Threads threads, const Visit& visit) {
+  for (; threads != 0; threads &= threads - 1) visit(__builtin_ctzll(threads));
+}
 
 }  // namespace tilebound::sim

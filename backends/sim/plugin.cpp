@@ -13,13 +13,15 @@ constexpr std::array<int64_t, 3> kMaxGrid = {61, 5, 3};
 struct Model {
   const char* device;
   const char* arch;
+  const char* hardware;
   gpu::Target target;
 };
 
-constexpr std::array<Model, 2> kModels = {{
-    {"sim:cuda", "wave32", {.wave_size = 32, .max_shared_bytes = 227 * 1024, .max_grid = kMaxGrid}},
-    {"sim:hip", "wave64", {.wave_size = 64, .max_shared_bytes = 64 * 1024, .max_grid = kMaxGrid}},
-}};
+constexpr auto kModels = std::to_array<Model>({
+    {"sim:cuda", "wave32", "an sm_90a GPU", {.max_shared_bytes = 227 * 1024, .max_grid = kMaxGrid, .has_wave_products = true, .has_f8_products = true, .has_copy_engine = true, .has_group_products = true}},
+    {"sim:sm_80", "wave32-sm_80", "an sm_80 GPU", {.max_shared_bytes = 163 * 1024, .max_grid = kMaxGrid, .has_wave_products = true}},
+    {"sim:hip", "wave64", "a GPU with waves of 64 threads", {.wave_size = 64, .max_shared_bytes = 64 * 1024, .max_grid = kMaxGrid}},
+});
 
 const gpu::Target& target_named(std::string_view arch) {
   const auto* model = std::ranges::find(kModels, arch, &Model::arch);
@@ -40,7 +42,7 @@ class Executable final : public sdk::Executable {
 
   void launch(const sdk::Launch& launch) const override {
     const std::vector<sdk::TensorMemory> tensors = sdk::tensors_of(program_, launch);
-    const auto arguments = std::span(launch.slots, launch.slot_count).subspan(tensors.size());
+    const auto arguments = std::span(launch.slots, launch.slot_count).last(program_.body.arguments.size());
     // As on a GPU, every block loop starts, and must itself notice an earlier fault.
     for (size_t loop = 0; loop < lowered_.kernels.size(); ++loop) {
       simulate(lowered_.kernels[loop], lowered_.recipes[loop], wave_size_,
@@ -88,8 +90,7 @@ class Backend final : public sdk::Backend {
     for (const Model& model : kModels) {
       devices.push_back({.name = model.device,
                          .arch = model.arch,
-                         .description = fmt::format("a simulated GPU with waves of {} threads",
-                                                    model.target.wave_size),
+                         .description = fmt::format("simulates {}", model.hardware),
                          .features = TB_PLUGIN_DEVICE_DIAGNOSTIC});
     }
     return devices;

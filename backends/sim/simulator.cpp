@@ -5,32 +5,42 @@
 namespace tilebound::sim {
 namespace {
 
-std::string describe_stop(size_t wave, const gpu::Instruction* barrier) {
-  if (!barrier) return fmt::format("wave {} has ended", wave);
-  return fmt::format("wave {} waits at a barrier of line {}", wave, barrier->location.line);
+/// Wave 0 takes part in every barrier between waves. They go on once all have come to the same one.
+bool pass_barrier(std::span<Wave> waves, int wave_size) {
+  const gpu::Instruction* barrier = waves[0].barrier();
+  if (!barrier) return false;
+  if (barrier->code == gpu::Code::Barrier && barrier->scope == gpu::Scope::Role) {
+    waves = waves.first(std::min<size_t>(barrier->immediate / wave_size, waves.size()));
+  }
+  if (waves.empty() || std::ranges::count(waves, barrier, &Wave::barrier) < std::ssize(waves)) {
+    return false;
+  }
+  Wave::release(waves);
+  return true;
 }
 
-/// Runs each wave as far as it can go, until all have ended. They go on from a barrier only where
-/// all have come to the same one.
+[[noreturn]] void report_deadlock(std::span<const Wave> waves) {
+  Error error(ErrorCode::Internal, "deadlock: no wave can go on");
+  for (const Wave& wave : waves) error.notes.push_back(wave.describe_stop());
+  throw std::move(error);
+}
+
 void run_block(BlockState& block, std::vector<Wave>& waves) {
-  block.had_faulted = __atomic_load_n(block.device.fault_flag(), __ATOMIC_RELAXED) != 0;
+  block.had_faulted = __atomic_load_n(block.launch.device.fault_flag(), __ATOMIC_RELAXED) != 0;
   block.memory.begin_block();
+  block.signals.begin_block();
   for (Wave& wave : waves) wave.restart();
-  while (true) {
-    const gpu::Instruction* barrier = waves[0].resume();
-    for (size_t wave = 1; wave < waves.size(); ++wave) {
-      const gpu::Instruction* stop = waves[wave].resume();
-      if (stop == barrier) continue;
-      throw Error(ErrorCode::Internal, "deadlock: {}, and {}{}", describe_stop(0, barrier),
-                  describe_stop(wave, stop), barrier && stop ? ", which is another" : "")
-          .at((barrier ? barrier : stop)->location);
-    }
-    if (!barrier) return;
-    if (barrier->code == gpu::Code::Barrier) block.memory.pass_block_barrier();
+  while (!std::ranges::all_of(waves, &Wave::has_ended)) {
+    bool has_moved = false;
+    for (Wave& wave : waves) has_moved |= wave.resume();
+    has_moved |= pass_barrier(waves, block.agents.wave_size);
+    if (!has_moved && !block.signals.end_copies_of_a_phase()) report_deadlock(waves);
   }
+  block.signals.end_block();
 }
 
 void run_part(const gpu::GridPart& part, BlockState& block, std::vector<Wave>& waves) {
+  block.count = part.size[0];
   auto& [x, y, z] = block.id;
   for (z = part.origin[2]; z < part.origin[2] + part.size[2]; ++z) {
     for (y = part.origin[1]; y < part.origin[1] + part.size[1]; ++y) {
@@ -41,33 +51,33 @@ void run_part(const gpu::GridPart& part, BlockState& block, std::vector<Wave>& w
 
 }  // namespace
 
+ir::Bits BlockState::value_of(const gpu::Slot& slot) const {
+  if (slot.kind == gpu::Slot::Kind::Argument) return launch.arguments[slot.value];
+  if (slot.kind == gpu::Slot::Kind::Address) return launch.tensors[slot.value].slot();
+  return slot.value;
+}
+
+bool BlockState::can_follow(const gpu::TensorMap& map) const {
+  return gpu::is_mappable(map, [&](const gpu::Slot& slot) { return value_of(slot); });
+}
+
 void simulate(const gpu::Kernel& kernel, const gpu::Recipe& recipe, int wave_size,
               const Launch& launch) {
   ensure(recipe.threads > 0 && recipe.threads % wave_size == 0, "a block is not whole waves");
-  const auto value_of = [&](const gpu::Slot& slot) -> ir::Bits {
-    if (slot.kind == gpu::Slot::Kind::Argument) return launch.arguments[slot.value];
-    if (slot.kind == gpu::Slot::Kind::Address) return launch.tensors[slot.value].address_of(0);
-    return slot.value;
-  };
-  const int wave_count = recipe.threads / wave_size;
-  BlockState block{kernel,
-                   wave_size,
-                   {},
-                   {launch.tensors, recipe.shared_bytes, wave_size, wave_count},
-                   launch.device,
-                   launch.program_id};
-  for (const gpu::Slot& slot : recipe.slots) block.parameters.push_back(value_of(slot));
+  BlockState block{kernel, recipe, launch, {wave_size, recipe.threads}};
   std::vector<Wave> waves;
-  for (int number = 0; number < wave_count; ++number) waves.emplace_back(block, number);
+  for (int wave = 0; wave < recipe.threads / wave_size; ++wave) waves.emplace_back(block, wave);
 
-  gpu::for_each_grid_part(recipe, value_of, [&](const gpu::GridPart& part) {
+  const auto run = [&](const gpu::GridPart& part) {
     try {
       run_part(part, block, waves);
     } catch (Error& error) {
       throw std::move(error).with_note(fmt::format("in hardware block {}, of {} threads",
                                                    sdk::format_index(block.id), recipe.threads));
     }
-  });
+  };
+  const auto value_of = [&](const gpu::Slot& slot) { return block.value_of(slot); };
+  gpu::for_each_grid_part(recipe, value_of, run, kResidentBlocks);
 }
 
 }  // namespace tilebound::sim

@@ -8,6 +8,9 @@
 
 namespace tilebound::sim {
 
+/// The hardware blocks of a persistent kernel: few, so that each takes several blocks.
+inline constexpr int kResidentBlocks = 3;
+
 struct Launch {
   std::span<const ir::Bits> arguments;  ///< Of the proved program.
   std::span<const sdk::TensorMemory> tensors;

@@ -1,34 +1,20 @@
 #include "backends/sim/wave.h"
 
-#include <bit>
-#include <cstring>
-
-#include "plugins/sdk/print.h"
-#include "runtime/ir/arithmetic.h"
-
 namespace tilebound::sim {
 namespace {
 
 using gpu::Code;
-using gpu::Instruction;
 using gpu::Register;
 using ir::Bits;
-using ir::DType;
 
-template <typename Visit>
-void for_each_thread(uint64_t threads, const Visit& visit) {
-  for (; threads != 0; threads &= threads - 1) visit(std::countr_zero(threads));
+bool needs_whole_wave(Code code) {
+  return (code >= Code::Shuffle && code <= Code::Barrier) || code == Code::HasFaulted ||
+         (code >= Code::LoadMatrices && code <= Code::ClaimRegisters);
 }
 
-Bits read_element(DType dtype, const void* place) {
-  uint64_t raw = 0;
-  std::memcpy(&raw, place, ir::bytes_of(dtype));
-  return ir::from_memory(dtype, raw);
-}
-
-/// The dtype in which `ir::apply` does the arithmetic of a 32-bit integer.
-DType widened(DType dtype) {
-  return dtype == DType::I32 ? DType::I64 : dtype == DType::U32 ? DType::U64 : dtype;
+const char* describe_collective(Code code) {
+  if (code == Code::Barrier || code == Code::HasFaulted) return "a barrier";
+  return code < Code::Barrier ? "a shuffle" : "a matrix instruction";
 }
 
 }  // namespace
@@ -36,17 +22,31 @@ DType widened(DType dtype) {
 Wave::Wave(BlockState& block, int number)
     : block_(block),
       number_(number),
-      all_(~Threads{0} >> (64 - block.wave_size)),
-      registers_(block.kernel.dtypes.size() * block.wave_size) {}
+      first_thread_(number * size()),
+      all_(~Threads{0} >> (64 - size())),
+      registers_(block.kernel.dtypes.size() * size()),
+      clock_(block.agents.count()),
+      unheld_chunks_(size()) {
+  gpu::for_each_instruction(block.kernel.body, [&](const Instruction& instruction) {
+    if (instruction.code == Code::GroupProduct) register_states_.resize(block.kernel.dtypes.size());
+  });
+}
 
-void Wave::restart() { frames_.assign(1, {&block_.kernel.body, 0, all_, false}); }
+void Wave::restart() {
+  frames_.assign(1, {&block_.kernel.body, 0, all_, false});
+  clock_.reset();
+  time_ = committed_batches_ = awaited_batches_ = 0;
+  std::ranges::fill(register_states_, RegisterState{});
+}
 
-const Instruction* Wave::resume() {
-  while (!frames_.empty()) {
+bool Wave::resume() {
+  bool has_moved = false;
+  while (!frames_.empty() && !barrier_) {
     Frame& frame = frames_.back();
     const bool is_at_end = frame.next == frame.list->size();
     if (frame.active == 0 || (is_at_end && !frame.repeats)) {
       frames_.pop_back();
+      has_moved = true;
       continue;
     }
     if (is_at_end) {
@@ -55,49 +55,101 @@ const Instruction* Wave::resume() {
     }
     const Instruction& instruction = (*frame.list)[frame.next++];
     try {
-      if (!execute(instruction, frame.active)) return &instruction;
+      if (!execute(instruction, frame.active)) {
+        --frames_.back().next;
+        break;
+      }
     } catch (Error& error) {
       throw std::move(error).at(instruction.location);
     }
+    has_moved = true;
   }
-  return nullptr;
+  if (has_ended() && !std::ranges::all_of(unheld_chunks_, &Signals::Chunks::empty)) {
+    throw Error(ErrorCode::Internal, "unawaited copy: wave {} ends before its chunks do", number_);
+  }
+  return has_moved;
 }
 
-/// Returns false where the wave must wait.
+void Wave::release(std::span<Wave> waves) {
+  const bool orders_accesses = waves[0].barrier_->code == Code::Barrier;
+  for (Wave& wave : waves) wave.barrier_ = nullptr;
+  if (!orders_accesses) return;
+  for (Wave& wave : waves.subspan(1)) waves[0].clock_.join(wave.clock_);
+  for (Wave& wave : waves.subspan(1)) wave.clock_ = waves[0].clock_;
+}
+
+std::string Wave::describe_stop() const {
+  if (has_ended()) return fmt::format("wave {} has ended", number_);
+  if (barrier_) {
+    return fmt::format("wave {} waits at a barrier of line {}", number_, barrier_->location.line);
+  }
+  return fmt::format("wave {} awaits {}", number_, block_.signals.describe(awaited_signal_));
+}
+
+/// Returns false where the wave must try again later.
 bool Wave::execute(const Instruction& instruction, Threads active) {
   const Threads enabled = instruction.when ? where(instruction.when, active) : active;
+  if (!register_states_.empty()) note_registers(instruction);
+  if (needs_whole_wave(instruction.code)) {
+    if (enabled != all_) {
+      throw Error(ErrorCode::Internal, "divergence: only the threads {:#x} of wave {} reach {}",
+                  enabled, number_, describe_collective(instruction.code));
+    }
+    execute_together(instruction);
+    return true;
+  }
   switch (instruction.code) {
-    case Code::If: branch(instruction, active); break;
-    case Code::Loop: frames_.push_back({&instruction.body, 0, active, true}); break;
+    case Code::If: branch(instruction, active); return true;
+    case Code::Loop: frames_.push_back({&instruction.body, 0, active, true}); return true;
     case Code::Break:
-    case Code::Return: leave(enabled, instruction.code == Code::Break); break;
-    case Code::Compute: compute(instruction, enabled); break;
-    case Code::Shuffle:
-    case Code::ShuffleXor:
-      require_whole_wave(enabled, "shuffle");
-      shuffle(instruction);
-      break;
-    case Code::Barrier:
-      require_whole_wave(enabled, "barrier");
-      if (instruction.scope == gpu::Scope::Block) return false;
-      block_.memory.pass_wave_barrier(number_);
-      break;
-    case Code::HasFaulted:
-      require_whole_wave(enabled, "test for a fault");
-      std::fill_n(values_of(instruction.results[0]), block_.wave_size, block_.had_faulted);
-      return false;
+    case Code::Return: leave(enabled, instruction.code == Code::Break); return true;
+    case Code::Compute: compute(instruction, enabled); return true;
+    case Code::Await: return await(instruction, enabled);
+    case Code::FenceShared: clock_.fence(first_thread_, enabled, ++time_); return true;
+    case Code::Arrive: ++time_; break;
     case Code::Load:
     case Code::Atomic:
       for (const Register result : instruction.results) {
         for_each_thread(active & ~enabled, [&](int thread) { values_of(result)[thread] = 0; });
       }
-      [[fallthrough]];
-    default: for_each_thread(enabled, [&](int thread) { execute_in_thread(instruction, thread); });
+      break;
+    default: break;
   }
+  for_each_thread(enabled, [&](int thread) { execute_in_thread(instruction, thread); });
   return true;
 }
 
-Wave::Threads Wave::where(Register condition, Threads among) {
+void Wave::execute_together(const Instruction& instruction) {
+  switch (instruction.code) {
+    case Code::Shuffle:
+    case Code::ShuffleXor: return shuffle(instruction);
+    case Code::Barrier:
+      if (instruction.scope != gpu::Scope::Wave) barrier_ = &instruction;
+      return pass_wave_barrier();
+    case Code::HasFaulted:
+      std::fill_n(values_of(instruction.results[0]), size(), block_.had_faulted);
+      barrier_ = &instruction;
+      return;
+    case Code::LoadMatrices: return load_matrices(instruction);
+    case Code::WaveProduct: return wave_product(instruction);
+    case Code::GroupProduct: return group_product(instruction);
+    case Code::CommitProducts: ++committed_batches_; return;
+    case Code::AwaitProducts: return await_products(instruction);
+    default: return;  // The rest only concern the hardware's registers.
+  }
+}
+
+void Wave::pass_wave_barrier() {
+  ++time_;
+  for (int thread = 0; thread < size(); ++thread) clock_.learn(first_thread_ + thread, time_);
+}
+
+Accessor Wave::accessor(const Instruction& instruction, int thread, Use use) const {
+  const Touch touch{Threads{1} << thread, first_thread_, time_, instruction.location.line, 0, use};
+  return {touch, first_thread_ + thread, clock_};
+}
+
+Threads Wave::where(Register condition, Threads among) {
   const Bits* values = values_of(condition);
   Threads holding = 0;
   for_each_thread(among, [&](int thread) { holding |= Threads{values[thread] != 0} << thread; });
@@ -115,134 +167,6 @@ void Wave::leave(Threads leaving, bool only_loop) {
     frames_[depth].active &= ~leaving;
     if (only_loop && frames_[depth].repeats) return;
   }
-}
-
-void Wave::compute(const Instruction& instruction, Threads active) {
-  const std::vector<Register>& operands = instruction.operands;
-  const ir::OpKind operation = instruction.operation;
-  const DType result = dtype_of(instruction.results[0]);
-  const bool is_cast = operation == ir::OpKind::Cast || operation == ir::OpKind::Bitcast;
-  const DType from = is_cast ? dtype_of(operands.back()) : widened(dtype_of(operands.back()));
-  const DType to = is_cast ? result : widened(result);
-  const Bits* a = values_of(operands[0]);
-  const Bits* b = values_of(operands[operands.size() / 2]);
-  const Bits* c = values_of(operands.back());
-  Bits* values = values_of(instruction.results[0]);
-
-  // Most values are the same in neighbouring threads, and those are computed once.
-  std::optional<std::array<Bits, 3>> last;
-  Bits value = 0;
-  for_each_thread(active, [&](int thread) {
-    if (!last || (*last)[0] != a[thread] || (*last)[1] != b[thread] || (*last)[2] != c[thread]) {
-      last = {a[thread], b[thread], c[thread]};
-      value = ir::apply(operation, from, to, a[thread], b[thread], c[thread]);
-      if (to != result) value = ir::from_memory(result, value);
-    }
-    values[thread] = value;
-  });
-}
-
-void Wave::shuffle(const Instruction& instruction) {
-  std::array<Bits, 64> before{};
-  std::copy_n(values_of(instruction.operands[0]), block_.wave_size, before.begin());
-  for_each_thread(all_, [&](int thread) {
-    const int64_t source = instruction.code == Code::Shuffle
-                               ? static_cast<int64_t>(values_of(instruction.operands[1])[thread])
-                               : thread ^ instruction.immediate;
-    if (source < 0 || source >= block_.wave_size) {
-      throw Error(ErrorCode::Internal, "stray shuffle: thread {} asks thread {} of a wave of {}",
-                  thread, source, block_.wave_size);
-    }
-    values_of(instruction.results[0])[thread] = before[source];
-  });
-}
-
-void Wave::require_whole_wave(Threads active, std::string_view what) const {
-  if (active == all_) return;
-  throw Error(ErrorCode::Internal, "divergence: only the threads {:#x} of wave {} reach a {}",
-              active, number_, what);
-}
-
-void Wave::execute_in_thread(const Instruction& instruction, int thread) {
-  const auto give = [&](Bits value) { values_of(instruction.results[0])[thread] = value; };
-  const auto give_low_bits = [&](uint64_t raw) {
-    give(ir::from_memory(dtype_of(instruction.results[0]), raw));
-  };
-  switch (instruction.code) {
-    case Code::Constant: return give(instruction.immediate);
-    case Code::Parameter: return give_low_bits(block_.parameters.at(instruction.immediate));
-    case Code::ThreadId: return give(number_ * block_.wave_size + thread);
-    case Code::BlockId: return give(block_.id.at(instruction.immediate));
-    case Code::Copy: return give(values_of(instruction.operands[0])[thread]);
-    case Code::Pack: return give(pack(instruction, thread));
-    case Code::Unpack:
-      return give_low_bits(values_of(instruction.operands[0])[thread] >>
-                           (instruction.immediate * ir::bits_of(dtype_of(instruction.results[0]))));
-    case Code::Load:
-    case Code::Store:
-    case Code::Atomic: return access(instruction, thread);
-    case Code::Fault:
-    case Code::Print: return send_message(instruction, thread);
-    default: fail_internally("`sim` does not know this instruction");
-  }
-}
-
-Bits Wave::pack(const Instruction& instruction, int thread) {
-  const int bits = ir::bits_of(instruction.element);
-  Bits word = 0;
-  for (size_t k = instruction.operands.size(); k-- > 0;) {
-    const Register part = instruction.operands[k];
-    const Bits element = ir::convert(dtype_of(part), instruction.element, values_of(part)[thread]);
-    word = (word << bits) | (element & ((Bits{1} << bits) - 1));
-  }
-  return word;
-}
-
-void Wave::access(const Instruction& instruction, int thread) {
-  const std::span<const Register> values = instruction.code == Code::Store
-                                               ? std::span(instruction.operands).subspan(1)
-                                               : std::span(instruction.results);
-  const DType dtype = dtype_of(values[0]);
-  const int bytes = ir::bytes_of(dtype);
-  auto* place = static_cast<std::byte*>(
-      block_.memory.reach(instruction, number_ * block_.wave_size + thread,
-                          values_of(instruction.operands[0])[thread] + instruction.immediate,
-                          bytes * static_cast<int>(values.size())));
-  if (instruction.code == Code::Atomic) {
-    const Bits old = read_element(dtype, place);
-    const Bits updated =
-        ir::apply_atomic(instruction.atomic, dtype, old, values_of(instruction.operands[1])[thread],
-                         values_of(instruction.operands.back())[thread]);
-    std::memcpy(place, &updated, bytes);
-    values_of(values[0])[thread] = old;
-    return;
-  }
-  for (const Register value : values) {
-    if (instruction.code == Code::Load) {
-      values_of(value)[thread] = read_element(dtype, place);
-    } else {
-      std::memcpy(place, &values_of(value)[thread], bytes);
-    }
-    place += bytes;
-  }
-}
-
-void Wave::send_message(const Instruction& instruction, int thread) {
-  const ir::Message& message = block_.kernel.messages.at(instruction.message);
-  std::vector<DType> dtypes;
-  std::vector<Bits> values;
-  for (const Register operand : instruction.operands) {
-    dtypes.push_back(dtype_of(operand));
-    values.push_back(values_of(operand)[thread]);
-  }
-  if (instruction.code == Code::Print) return sdk::print_line(message, dtypes, values);
-  const int64_t rank = instruction.immediate;
-  ensure(rank <= ir::kMaxGridRank && std::ssize(values) - rank <= ir::kMaxFaultValues,
-         "a fault has more values than its record");
-  sdk::Fault fault{block_.program_id, static_cast<uint64_t>(message.site)};
-  std::copy_n(values.begin(), rank, fault.coordinates);
-  std::copy(values.begin() + rank, values.end(), fault.values);
-  block_.device.report_fault(fault);
 }
 
 }  // namespace tilebound::sim

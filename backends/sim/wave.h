@@ -1,6 +1,6 @@
 #pragma once
 
-#include "backends/sim/block_memory.h"
+#include "backends/sim/signals.h"
 #include "backends/sim/simulator.h"
 
 namespace tilebound::sim {
@@ -8,13 +8,17 @@ namespace tilebound::sim {
 /// What the waves of a hardware block have in common.
 struct BlockState {
   const gpu::Kernel& kernel;
-  int wave_size;
-  std::vector<ir::Bits> parameters;
-  BlockMemory memory;
-  sdk::HostDevice& device;
-  uint64_t program_id;
+  const gpu::Recipe& recipe;
+  const Launch& launch;
+  Agents agents;
+  BlockMemory memory{launch.tensors, recipe.shared_bytes, agents};
+  Signals signals{memory, agents};
   std::array<int64_t, 3> id = {};
+  int64_t count = 0;         ///< Of hardware blocks along axis 0.
   bool had_faulted = false;  ///< When the block began.
+
+  ir::Bits value_of(const gpu::Slot& slot) const;
+  bool can_follow(const gpu::TensorMap& map) const;
 };
 
 /// The threads of one wave, which run each instruction together under a mask. Control flow is a
@@ -24,42 +28,97 @@ class Wave {
   Wave(BlockState& block, int number);
 
   void restart();
-  /// Runs until it must wait for the other waves, and returns that instruction; or null at its end.
-  const gpu::Instruction* resume();
+  /// Runs until it ends, waits for a signal, or comes to a barrier with other waves. Returns whether
+  /// it got any further.
+  bool resume();
+  bool has_ended() const { return frames_.empty(); }
+  /// The `Barrier` or `HasFaulted` that it waits at, or null.
+  const gpu::Instruction* barrier() const { return barrier_; }
+  /// Lets `waves` past the barrier that they all wait at.
+  static void release(std::span<Wave> waves);
+  /// Such as "wave 1 has ended".
+  std::string describe_stop() const;
 
  private:
-  using Threads = uint64_t;  ///< Bit `n` is thread `n` of the wave.
+  using Instruction = gpu::Instruction;
 
   /// A list of instructions that is under way.
   struct Frame {
-    const std::vector<gpu::Instruction>* list;
+    const std::vector<Instruction>* list;
     size_t next;
     Threads active;
     bool repeats;
   };
+  /// What group products need to know about a register. Batches count from 1.
+  struct RegisterState {
+    uint32_t written_by_batch = 0;  ///< Until it is awaited by name.
+    uint32_t read_by_batch = 0;
+    bool is_fenced = false;
+  };
 
-  bool execute(const gpu::Instruction& instruction, Threads active);
-  void branch(const gpu::Instruction& instruction, Threads active);
+  // wave.cpp: control flow.
+  bool execute(const Instruction& instruction, Threads active);
+  void execute_together(const Instruction& instruction);
+  void branch(const Instruction& instruction, Threads active);
   void leave(Threads leaving, bool only_loop);
-  void compute(const gpu::Instruction& instruction, Threads active);
-  void shuffle(const gpu::Instruction& instruction);
-  void require_whole_wave(Threads active, std::string_view what) const;
+  void pass_wave_barrier();
 
-  void execute_in_thread(const gpu::Instruction& instruction, int thread);
-  ir::Bits pack(const gpu::Instruction& instruction, int thread);
-  void access(const gpu::Instruction& instruction, int thread);
-  void send_message(const gpu::Instruction& instruction, int thread);
+  // wave_threads.cpp
+  void execute_in_thread(const Instruction& instruction, int thread);
+  void compute(const Instruction& instruction, Threads active);
+  void shuffle(const Instruction& instruction);
+  ir::Bits pack(const Instruction& instruction, int thread);
+  void access(const Instruction& instruction, int thread);
+  void send_message(const Instruction& instruction, int thread);
 
+  // wave_copies.cpp
+  void signal(const Instruction& instruction, int thread);
+  bool await(const Instruction& instruction, Threads waiting);
+  void copy_chunk(const Instruction& instruction, int thread);
+  void copy_box(const Instruction& instruction, int thread);
+
+  // wave_products.cpp
+  void load_matrices(const Instruction& instruction);
+  void wave_product(const Instruction& instruction);
+  void group_product(const Instruction& instruction);
+  void await_products(const Instruction& instruction);
+  void note_registers(const Instruction& instruction);
+  std::vector<double> unpack_operand(const Instruction& product, std::span<const gpu::Register> words,
+                                     int halves);
+  std::vector<double> read_operand(const Instruction& product, gpu::Register address,
+                                   const gpu::SharedOperand& form, int first, int count);
+  void accumulate(const Instruction& product, const std::vector<double>& a,
+                  const std::vector<double>& b);
+
+  int size() const { return block_.agents.wave_size; }
   /// One for each thread.
-  ir::Bits* values_of(gpu::Register value) { return &registers_[value.id * block_.wave_size]; }
+  ir::Bits* values_of(gpu::Register value) { return &registers_[value.id * size()]; }
+  ir::Bits operand(const Instruction& instruction, size_t number, int thread) {
+    return values_of(instruction.operands[number])[thread];
+  }
+  /// The first operand plus the immediate.
+  uint64_t address_in(const Instruction& instruction, int thread) {
+    return operand(instruction, 0, thread) + instruction.immediate;
+  }
   ir::DType dtype_of(gpu::Register value) const { return block_.kernel.dtypes[value.id]; }
   Threads where(gpu::Register condition, Threads among);
+  Accessor accessor(const Instruction& instruction, int thread, Use use) const;
 
   BlockState& block_;
   int number_;
+  int first_thread_;
   Threads all_;
   std::vector<ir::Bits> registers_;
   std::vector<Frame> frames_;
+  const Instruction* barrier_ = nullptr;
+  uint64_t awaited_signal_ = 0;
+
+  Clock clock_;
+  uint32_t time_ = 0;  ///< Of its threads. It rises whenever they publish their accesses.
+  std::vector<Signals::Chunks> unheld_chunks_;  ///< By thread.
+  std::vector<RegisterState> register_states_;  ///< Empty where the kernel has no group product.
+  uint32_t committed_batches_ = 0;
+  uint32_t awaited_batches_ = 0;
 };
 
 }  // namespace tilebound::sim

@@ -1,14 +1,16 @@
 #include "plugins/sdk/tensor_memory.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace tilebound::sdk {
 
-TensorMemory::TensorMemory(const ir::Tensor& declared, uintptr_t address,
+TensorMemory::TensorMemory(const ir::Tensor& declared, uint64_t slot,
                            std::vector<int64_t> lengths, std::vector<int64_t> strides)
     : declared_(&declared),
-      address_(address),
+      slot_(slot),
       element_bytes_(ir::bytes_of(declared.dtype)),
+      is_packed_(ir::is_packed(declared.dtype)),
       lengths_(std::move(lengths)),
       strides_(std::move(strides)),
       is_empty_(std::ranges::count(lengths_, 0) > 0) {
@@ -24,6 +26,17 @@ TensorMemory::TensorMemory(const ir::Tensor& declared, uintptr_t address,
     (last < 0 ? reach_.low : reach_.high) += last;
   }
   std::ranges::reverse(levels_);
+  if (!is_shared()) return;
+  shared_.reset(new std::byte[(reach_.high + 1) * element_bytes_]());
+  slot_ = reinterpret_cast<uintptr_t>(shared_.get()) << (is_packed_ ? 1 : 0);
+}
+
+int64_t TensorMemory::offset_at(uintptr_t address) const {
+  if (!is_packed_) {
+    return static_cast<int64_t>(address - slot_) >> std::countr_zero<unsigned>(element_bytes_);
+  }
+  const auto low = static_cast<int64_t>(2 * address - slot_);
+  return has_element_at(low) ? low : low + 1;
 }
 
 bool TensorMemory::has_element_at(int64_t offset) const {
@@ -41,8 +54,8 @@ std::string TensorMemory::describe_element(int64_t offset) const {
 bool TensorMemory::may_change(std::span<const TensorMemory> all) const {
   return std::ranges::any_of(all, [&](const TensorMemory& other) {
     return other.is_written() && !is_empty_ && !other.is_empty_ &&
-           address_of(reach_.low) < other.address_of(other.reach_.high + 1) &&
-           other.address_of(other.reach_.low) < address_of(reach_.high + 1);
+           address_of(reach_.low) < other.address_of(other.reach_.high) + other.element_bytes_ &&
+           other.address_of(other.reach_.low) < address_of(reach_.high) + element_bytes_;
   });
 }
 
@@ -62,11 +75,13 @@ bool TensorMemory::find_position(size_t level, int64_t offset, Position& positio
 
 std::vector<TensorMemory> tensors_of(const ir::Program& program, const tb_plugin_launch& launch) {
   const std::vector<ir::Value>& arguments = program.body.arguments;
-  ensure(launch.slot_count == program.tensors.size() + arguments.size(),
-         "a launch does not have the slots of its program");
+  const size_t addresses = std::ranges::count_if(program.tensors, [](const ir::Tensor& tensor) {
+    return tensor.kind != ir::Tensor::Kind::Shared;
+  });
+  ensure(launch.slot_count == addresses + arguments.size(), "a launch does not have the slots of its program");
   std::vector<int64_t> numbers(program.types.size());
   for (size_t k = 0; k < arguments.size(); ++k) {
-    numbers[arguments[k].id] = static_cast<int64_t>(launch.slots[program.tensors.size() + k]);
+    numbers[arguments[k].id] = static_cast<int64_t>(launch.slots[addresses + k]);
   }
   for (const ir::Op& op : program.body.ops) {
     if (op.kind != ir::OpKind::Constant) continue;
@@ -79,12 +94,7 @@ std::vector<TensorMemory> tensors_of(const ir::Program& program, const tb_plugin
   };
   std::vector<TensorMemory> tensors;
   for (const ir::Tensor& tensor : program.tensors) {
-    if (ir::is_packed(tensor.dtype)) {
-      throw Error(ErrorCode::Type, "`{}` is {}, and this device has no packed dtypes", tensor.name,
-                  name_of(tensor.dtype))
-          .at(tensor.location);
-    }
-    tensors.emplace_back(tensor, launch.slots[tensors.size()], numbers_of(tensor.lengths),
+    tensors.emplace_back(tensor, tensors.size() < addresses ? launch.slots[tensors.size()] : 0, numbers_of(tensor.lengths),
                          numbers_of(tensor.strides));
   }
   return tensors;

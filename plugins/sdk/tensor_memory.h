@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <span>
 
 #include "plugins/abi/tilebound_plugin.h"
@@ -12,18 +13,27 @@ namespace tilebound::sdk {
 /// Offsets count elements from the tensor's address.
 class TensorMemory {
  public:
-  TensorMemory(const ir::Tensor& declared, uintptr_t address, std::vector<int64_t> lengths,
+  /// `slot` is the address as a launch gives it. A shared tensor has none, and gets its own memory.
+  TensorMemory(const ir::Tensor& declared, uint64_t slot, std::vector<int64_t> lengths,
                std::vector<int64_t> strides);
 
   const std::string& name() const { return declared_->name; }
   ir::DType dtype() const { return declared_->dtype; }
   int element_bytes() const { return element_bytes_; }
   bool is_written() const { return declared_->kind != ir::Tensor::Kind::In; }
+  bool is_shared() const { return declared_->kind == ir::Tensor::Kind::Shared; }
   int64_t length(size_t axis) const { return lengths_[axis]; }
   int64_t stride(size_t axis) const { return strides_[axis]; }
+  uint64_t slot() const { return slot_; }
+
+  /// Of the element's first byte, or of the byte that holds it.
   uintptr_t address_of(int64_t offset) const {
-    return address_ + static_cast<uintptr_t>(offset) * element_bytes_;
+    return (slot_ + static_cast<uint64_t>(offset) * element_bytes_) >> (is_packed_ ? 1 : 0);
   }
+  /// The first of a packed element's bits in its byte, or 0.
+  int shift_of(int64_t offset) const { return is_packed_ && (slot_ + offset) % 2 != 0 ? 4 : 0; }
+  /// Of the element that has the byte at `address`. Of a byte's two halves, it prefers an element.
+  int64_t offset_at(uintptr_t address) const;
 
   bool has_element_at(int64_t offset) const;
   /// Such as "y[3, 0]", for an offset where an element lies.
@@ -46,8 +56,10 @@ class TensorMemory {
   bool find_position(size_t level, int64_t offset, Position& position) const;
 
   const ir::Tensor* declared_;
-  uintptr_t address_;
+  uint64_t slot_;
   int element_bytes_;
+  bool is_packed_;
+  std::shared_ptr<std::byte[]> shared_;
   std::vector<int64_t> lengths_;
   std::vector<int64_t> strides_;
   std::vector<Level> levels_;  ///< The axes that move, by falling stride.
@@ -56,7 +68,7 @@ class TensorMemory {
   bool is_dense_ = true;  ///< Every offset within its reach has an element.
 };
 
-/// The tensors of a proved program in one launch. Throws `type` for a packed dtype.
+/// The tensors of a proved program in one launch.
 std::vector<TensorMemory> tensors_of(const ir::Program& program, const tb_plugin_launch& launch);
 
 /// Such as "[3, 0]".

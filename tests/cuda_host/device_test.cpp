@@ -94,6 +94,26 @@ TEST_F(CudaDevice, SplitsALargeGridAndSkipsAnEmptyOne) {
   EXPECT_THAT(state.launches[1].parameters, ElementsAre(130, 0x1000, 100, 0, 0));
 }
 
+TEST_F(CudaDevice, FillsTheDeviceWithAPersistentKernel) {
+  recipe.is_persistent = true;
+  launch(*load(), 1000);
+  launch(*load(), 3);
+  EXPECT_THAT(state.launches.at(0).grid, ElementsAre(14, 1, 1));
+  EXPECT_THAT(state.launches.at(1).grid, ElementsAre(3, 1, 1));
+}
+
+TEST_F(CudaDevice, EncodesTheTensorMapsThatTheEngineCanFollow) {
+  const auto with_stride = [](int64_t stride) {
+    const Slot rows{Slot::Kind::Argument, 0};
+    return gpu::TensorMap{0, 2, {{{.value = 70}, {.value = 1}, 64}, {rows, {.value = stride}, 8}}};
+  };
+  recipe.tensor_maps = {with_stride(71), with_stride(72)};
+  state.parameter_words = {1, 4, 1, 1, 1, 1, 1, 1};
+  launch(*load(), 5);
+  const std::vector<uint64_t> expected = {0, 0x1000, 5, 144, 8, 5, 0x1000, 0, 0, 0, 0b10};
+  EXPECT_EQ(state.launches.at(0).parameters, expected);
+}
+
 TEST_F(CudaDevice, LoadsEachCodeOnceAndKeepsItForGraphs) {
   load();
   load();
@@ -142,6 +162,7 @@ TEST_F(CudaDevice, PollingWithNoFaultCallsNothing) {
 
 TEST_F(CudaDevice, CollectingAFaultLetsBlocksRunAgain) {
   recipe.uses_faults = true;
+  state.parameter_words.resize(8, 1);
   launch(*load(), 1);
   const uint32_t& claim = fault_on_device();
   EXPECT_NE(*device->fault_flag(), 0);
@@ -152,6 +173,7 @@ TEST_F(CudaDevice, CollectingAFaultLetsBlocksRunAgain) {
 
 TEST_F(CudaDevice, AFaultStaysWhileItsLaunchCannotBeAwaited) {
   recipe.uses_faults = true;
+  state.parameter_words.resize(8, 1);
   launch(*load(), 1);
   const uint32_t& claim = fault_on_device();
   state.is_capturing = true;

@@ -87,6 +87,7 @@ CUresult cuDeviceGetAttribute(int* out, CUdevice_attribute attribute, CUdevice) 
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *out = 9; break;
     case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *out = 0; break;
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: *out = 200'000; break;
+    case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *out = 7; break;
     default: return CUDA_ERROR_INVALID_VALUE;
   }
   return admit(__func__, kNothing);
@@ -130,18 +131,39 @@ CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute attribute, int valu
   if (attribute != CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES) return CUDA_ERROR_INVALID_VALUE;
   return call(__func__, kContext, [&] { state.allowed_shared_bytes = value; });
 }
+CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* out, CUfunction, int threads, size_t) {
+  return call(__func__, kContext, [&] { *out = 256 / threads; });
+}
+/// The map begins with the address, the last length, the last stride and the last extent of its box.
+CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType dtype, cuuint32_t rank,
+                                void* address, const cuuint64_t* lengths, const cuuint64_t* strides,
+                                const cuuint32_t* box, const cuuint32_t* steps,
+                                CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
+                                CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
+  if (reinterpret_cast<uintptr_t>(map) % 64 != 0 || dtype != CU_TENSOR_MAP_DATA_TYPE_UINT16 ||
+      steps[rank - 1] != 1 || interleave != CU_TENSOR_MAP_INTERLEAVE_NONE ||
+      swizzle != CU_TENSOR_MAP_SWIZZLE_128B || promotion != CU_TENSOR_MAP_L2_PROMOTION_L2_128B ||
+      fill != CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) {
+    return CUDA_ERROR_INVALID_VALUE;
+  }
+  return call(__func__, kContext, [&] {
+    *map = {{reinterpret_cast<uintptr_t>(address), lengths[rank - 1], strides[rank - 2], box[rank - 1]}};
+  });
+}
 CUresult cuLaunchKernel(CUfunction, unsigned x, unsigned y, unsigned z, unsigned threads,
                         unsigned rows, unsigned layers, unsigned shared_bytes, CUstream stream,
                         void** each, void** extra) {
-  if (x * y * z == 0 || rows * layers != 1 || each || extra[0] != CU_LAUNCH_PARAM_BUFFER_POINTER ||
-      extra[2] != CU_LAUNCH_PARAM_BUFFER_SIZE || extra[4] != CU_LAUNCH_PARAM_END ||
+  if (x * y * z == 0 || rows * layers != 1 || extra ||
       static_cast<int>(shared_bytes) > state.allowed_shared_bytes) {
     return CUDA_ERROR_INVALID_VALUE;
   }
-  const auto* first = static_cast<uint64_t*>(extra[1]);
-  const size_t count = *static_cast<size_t*>(extra[3]) / sizeof *first;
+  std::vector<uint64_t> parameters;
+    for (const size_t words : state.parameter_words) {
+      const auto* first = static_cast<uint64_t*>(*each++);
+      parameters.insert(parameters.end(), first, first + words);
+    }
   return call(__func__, kContext, [&] {
-    state.launches.push_back({{x, y, z}, threads, shared_bytes, stream, {first, first + count}});
+    state.launches.push_back({{x, y, z}, threads, shared_bytes, stream, parameters});
   });
 }
 

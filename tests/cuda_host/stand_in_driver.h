@@ -22,6 +22,8 @@ struct StandIn {
   std::vector<std::string> images;
   std::set<void*> resources;    ///< All that has been made and not yet given back.
   std::vector<void*> contexts;  ///< The stack of current ones.
+  /// How much of each parameter to record.
+  std::vector<size_t> parameter_words = {1, 1, 1, 1, 1};
   int retained = 0;
   size_t memory_left = 1 << 20;
   int allowed_shared_bytes = 48 * 1024;
