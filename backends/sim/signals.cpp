@@ -77,7 +77,7 @@ bool Signals::end_copies_of_a_phase() {
 
 void Signals::end_block() const {
   for (const Copy& copy : copies_) {
-    if (copy.chunks.empty()) continue;
+    if (copy.bytes == 0) continue;
     throw Error(ErrorCode::Internal, "unawaited copy: the block ends before a copy for {}",
                 describe(signals_[copy.signal].address));
   }

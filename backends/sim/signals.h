@@ -27,7 +27,7 @@ class Signals {
 
   /// Ends copies, the oldest first, until some phase ends. Returns false where none does.
   bool end_copies_of_a_phase();
-  /// Throws where a copy is still under way, as the memory then belongs to another block.
+  /// Throws where a box is still under way, as the memory then belongs to another block.
   void end_block() const;
   std::string describe(uint64_t address) const;
 

@@ -1,5 +1,6 @@
 // Signals and asynchronous copies. A copy moves its bytes at once, and `Signals` keeps everybody
 // away from them until it is deemed to have ended.
+#include <bit>
 #include <cstring>
 #include <optional>
 #include <utility>
@@ -74,11 +75,19 @@ void Wave::copy_chunk(const Instruction& instruction, int thread) {
   std::byte* to = block_.memory.reach_shared(
       as_copy(accessor(instruction, thread, Use::Store), true), address, kChunkBytes);
   std::memset(to, 0, kChunkBytes);
-  if (operand(instruction, 2, thread) != 0) {
-    const std::byte* from =
-        block_.memory.reach_global(accessor(instruction, thread, Use::Load), instruction.tensor,
-                                   operand(instruction, 1, thread), kChunkBytes);
-    std::memcpy(to, from, kChunkBytes);
+  const uint64_t from = operand(instruction, 1, thread);
+  const uint64_t bytes = operand(instruction, 2, thread);
+  if (bytes > kChunkBytes || (bytes != 0 && from % kChunkBytes != 0)) {
+    throw Error(ErrorCode::Internal, "false alignment: thread {} copies {} bytes from {:#x}",
+                first_thread_ + thread, static_cast<int64_t>(bytes), from);
+  }
+  const Accessor reader = accessor(instruction, thread, Use::Load);
+  for (uint64_t done = 0, part = 0; done < bytes; done += part) {
+    part = std::bit_floor(bytes - done);
+    std::memcpy(
+        to + done,
+        block_.memory.reach_global(reader, instruction.tensor, from + done, static_cast<int>(part)),
+        part);
   }
   unheld_chunks_[thread].push_back(address);
 }
@@ -103,9 +112,10 @@ void Wave::copy_box(const Instruction& instruction, int thread) {
   // The engine reads whole chunks, so a box must start at one in global memory too.
   if ((row_bytes != 32 && row_bytes != 64 && row_bytes != 128) || start % (8 * row_bytes) != 0 ||
       axes[0].corner * map.element_bytes % kChunkBytes != 0) {
-    throw Error(ErrorCode::Internal,
-                "false alignment: a box with rows of {} bytes goes from column {} to shared byte {}",
-                row_bytes, axes[0].corner, start);
+    throw Error(
+        ErrorCode::Internal,
+        "false alignment: a box with rows of {} bytes goes from column {} to shared byte {}",
+        row_bytes, axes[0].corner, start);
   }
 
   const Accessor reader = accessor(instruction, thread, Use::Load);
