@@ -38,21 +38,12 @@ Evaluator::Evaluator(Emitter& emitter, const Definitions& definitions, const Bin
 }
 
 Evaluator::Step::Step(Evaluator& evaluator) : depth_(evaluator.depth_) {
-  evaluator.spend(1);
+  evaluator.emitter.spend(1);
   if (depth_ == kMaxLoweringDepth) {
     throw Error(ErrorCode::Limit, "statements, expressions and calls are nested more than {} deep",
                 kMaxLoweringDepth);
   }
   ++depth_;
-}
-
-void Evaluator::spend(size_t steps) {
-  steps_ += steps;
-  if (steps_ <= kMaxSteps && emitter.op_count() <= kMaxOps) return;
-  throw Error(ErrorCode::Limit, "the kernel is too large: inlined and unrolled, it passes {}",
-              steps_ > kMaxSteps ? fmt::format("{} steps of evaluation", kMaxSteps)
-                                 : fmt::format("{} operations", kMaxOps))
-      .with_fix("use `range` in place of `unroll`");
 }
 
 void Evaluator::explain(Error& error) const {
@@ -119,7 +110,8 @@ Object Evaluator::call(const Object& callee, const std::vector<Argument>& argume
   const Call call(*this, function.name, std::move(signature), arguments);
   Variables parameters;
   for (const Function::Parameter& parameter : function.parameters) {
-    if (const Argument* given = call.argument(parameter.name)) parameters[parameter.name] = given->object;
+    if (const Argument* given = call.argument(parameter.name))
+      parameters[parameter.name] = given->object;
   }
   return run_function(*closure, std::move(parameters));
 }
@@ -127,17 +119,20 @@ Object Evaluator::call(const Object& callee, const std::vector<Argument>& argume
 Object Evaluator::run_function(const Closure& closure, Variables parameters) {
   const Function& function = *closure.function;
   if (std::ranges::count(calls_, &function, &Frame::function) > 0) {
-    throw Error(ErrorCode::Type, "`{}` calls itself, and functions are inlined, so there is no recursion", function.name)
+    throw Error(ErrorCode::Type,
+                "`{}` calls itself, and functions are inlined, so there is no recursion",
+                function.name)
         .with_fix("use a loop");
   }
   if (calls_.size() > kMaxInlineDepth) {
     throw Error(ErrorCode::Limit, "calls are nested more than {} deep", kMaxInlineDepth);
   }
-  spend(function.parameters.size());
+  emitter.spend(function.parameters.size());
   Frame& callee = push_frame(closure.scope);
   callee.function = &function;
   for (const Function::Parameter& parameter : function.parameters) {
-    if (!parameters.contains(parameter.name)) parameters[parameter.name] = evaluate(parameter.default_value);
+    if (!parameters.contains(parameter.name))
+      parameters[parameter.name] = evaluate(parameter.default_value);
   }
   callee.flow.variables = std::move(parameters);
   run(function.body);

@@ -11,9 +11,19 @@ namespace tilebound::language {
 using ir::OpKind;
 using ir::Value;
 
+void Emitter::spend(size_t steps) {
+  steps_ += steps;
+  if (steps_ <= kMaxSteps && op_count() <= kMaxOps) return;
+  throw Error(ErrorCode::Limit, "the kernel is too large: inlined and unrolled, it passes {}",
+              steps_ > kMaxSteps ? fmt::format("{} steps of evaluation", kMaxSteps)
+                                 : fmt::format("{} operations", kMaxOps))
+      .with_fix("use `range` in place of `unroll`");
+}
+
 void Emitter::expect_block(std::string_view what) const {
-  if (site == Site::Combiner) {
-    throw Error(ErrorCode::Type, "{} cannot stand in the function of a `reduce` or `scan`", what);
+  if (site == Site::Formula) {
+    throw Error(ErrorCode::Type,
+                "{} cannot stand in the function of a `reduce`, `scan` or `layout`", what);
   }
   if (site == Site::TopLevel) {
     throw Error(ErrorCode::Type, "{} cannot stand at the top level, which the host evaluates", what)
@@ -87,7 +97,7 @@ Value Emitter::load(const ir::Access& access) {
 }
 
 void Emitter::forget_loads_aliasing(const ir::Tensor& tensor) {
-  if (tensor.kind == ir::Tensor::Kind::In || tensor.kind == ir::Tensor::Kind::Scratch) return;
+  if (tensor.kind == ir::Tensor::Kind::In || !tensor.is_parameter()) return;
   std::erase_if(known_loads_, [&](const KnownLoad& load) {
     const ir::Tensor& read = tensors[load.access.tensor];
     return read.dtype == tensor.dtype && read.rank() == tensor.rank();

@@ -11,8 +11,8 @@ namespace tilebound::language {
 enum class Site : uint8_t {
   TopLevel,  ///< On the host.
   Block,
-  Point,     ///< In a block loop over `points`, where every value is a scalar.
-  Combiner,  ///< In the function given to `reduce` or `scan`, which only computes.
+  Point,    ///< In a block loop over `points`, where every value is a scalar.
+  Formula,  ///< In the function given to `reduce`, `scan` or `layout`, which only computes.
 };
 
 class Emitter : public ir::Builder {
@@ -23,6 +23,10 @@ class Emitter : public ir::Builder {
   Site site = Site::TopLevel;
   /// What the top level's run-time `if`s demand of the code being lowered; no value if nothing.
   ir::Value condition;
+  int threads = 0;  ///< Of the block loop being lowered, or 0 where its author left that open.
+
+  /// Counts steps of evaluation against the limit, which it also holds the ops to.
+  void spend(size_t steps);
 
   bool is_in_block() const { return site == Site::Block || site == Site::Point; }
   /// Throws unless `is_in_block`. `what` is the subject of the message.
@@ -83,6 +87,7 @@ class Emitter : public ir::Builder {
   std::vector<KnownLoad> known_loads_;
   std::vector<Pin> pins_;
   std::map<ir::Value, ir::Value> equal_to_;
+  size_t steps_ = 0;
 };
 
 }  // namespace tilebound::language

@@ -93,7 +93,6 @@ class Evaluator {
 
   Frame& frame() const { return *calls_.back(); }
   Flow& flow() const { return frame().flow; }
-  void spend(size_t steps);
 
   // expressions.cpp
   Object dispatch(const Expression& expression);
@@ -141,7 +140,7 @@ class Evaluator {
   std::vector<Frame*> calls_;
   const Frame* prelude_ = nullptr;
   std::vector<Mention>* mentions_ = nullptr;
-  size_t steps_ = 0;
+
   int depth_ = 0;
 };
 

@@ -63,7 +63,7 @@ Object Evaluator::evaluate(const Expression& expression) {
   if (emitter.site >= Site::Point && number != nullptr && emitter.is_tile(number->value)) {
     throw Error(ErrorCode::Type, "{} is scalar code, and this is {}",
                 emitter.site == Site::Point ? "the body of `points`"
-                                            : "the function of a `reduce` or `scan`",
+                                            : "the function of a `reduce`, `scan` or `layout`",
                 describe(emitter, object));
   }
   return object;
@@ -92,7 +92,7 @@ Object Evaluator::dispatch(const Expression& expression) {
     case Kind::Bool: return {Number{emitter.boolean(expression.integer != 0)}};
     case Kind::Integer: return {weak_integer(emitter, expression.integer)};
     case Kind::Float: return {weak_float(emitter, expression.real)};
-    case Kind::String: spend(expression.text.size() / 16); return {expression.string()};
+    case Kind::String: emitter.spend(expression.text.size() / 16); return {expression.string()};
     case Kind::Name: return look_up(expression);
     case Kind::Lambda: return {Closure{expression.function.get(), &frame()}};
     case Kind::Logical: return evaluate_logical(expression);
@@ -146,7 +146,7 @@ Object Evaluator::evaluate_operator(Operator op, const Object& a, const Object& 
   if (op == Operator::Add && a.items() != nullptr && b.items() != nullptr) {
     std::vector<Object> items = *a.items();
     items.insert(items.end(), b.items()->begin(), b.items()->end());
-    spend(items.size());
+    emitter.spend(items.size());
     return make_tuple(std::move(items));
   }
   const Number left = expect_number(emitter, a, "an operand");

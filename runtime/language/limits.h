@@ -19,5 +19,7 @@ inline constexpr size_t kMaxSteps = 500'000;
 inline constexpr size_t kMaxParameters = 64;
 /// Items in a tuple, counting those of the tuples inside it.
 inline constexpr size_t kMaxTupleItems = 1024;
+/// Lanes of an explicit layout, times its replicas.
+inline constexpr int kMaxLayoutSlots = 1 << 16;
 
 }  // namespace tilebound::language

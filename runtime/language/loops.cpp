@@ -72,15 +72,17 @@ void Evaluator::execute_block_loop(const Statement& loop, const Iteration& itera
                 grid.ranges.size(), target.children.size());
   }
   grid.is_helper = frame().is_prelude;
+  grid.is_points = iteration.kind == Iteration::Kind::Points;
   grid.condition = std::exchange(emitter.condition, {});
   if (grid.condition) {
     grid.ranges[0].count = emitter.select(grid.condition, grid.ranges[0].count, emitter.integer(0));
   }
   const Flow before = flow();
-  spend(before.variables.size() / 4);
+  emitter.spend(before.variables.size() / 4);
 
   const std::vector<Value> coordinates = emitter.enter(std::vector<ir::Type>(grid.ranges.size()));
-  emitter.site = iteration.kind == Iteration::Kind::Points ? Site::Point : Site::Block;
+  emitter.site = grid.is_points ? Site::Point : Site::Block;
+  emitter.threads = grid.threads;
   for (size_t k = 0; k < coordinates.size(); ++k) {
     grid.ranges[k].name = is_unpacked               ? coordinate_name(target.children[k])
                           : coordinates.size() == 1 ? coordinate_name(target)
@@ -140,7 +142,7 @@ void Evaluator::execute_loop(const Statement& loop, const ir::Range* range) {
   ir::Region body;
   while (!yields) {
     std::vector<ir::Type> types = carried.types();
-    spend(types.size() + loop.assigned.size() + before.variables.size() / 4);
+    emitter.spend(types.size() + loop.assigned.size() + before.variables.size() / 4);
     const size_t first_carried = range != nullptr ? 1 : 0;
     types.insert(types.begin(), first_carried, ir::Type{});
     const std::vector<Value> arguments = emitter.enter(types);

@@ -5,7 +5,7 @@
 #include "runtime/ir/dead_code.h"
 #include "runtime/ir/scalar_program.h"
 #include "runtime/language/evaluator.h"
-#include "runtime/language/view.h"
+#include "runtime/language/memory.h"
 
 namespace tilebound::language {
 namespace {
@@ -16,7 +16,8 @@ using Kind = Parameter::Kind;
 /// Declares the launch inputs, and gives each parameter its object.
 class ParameterBinder {
  public:
-  ParameterBinder(Emitter& emitter, const Bindings& bindings) : emitter_(emitter), bindings_(bindings) {}
+  ParameterBinder(Emitter& emitter, const Bindings& bindings)
+      : emitter_(emitter), bindings_(bindings) {}
 
   /// A launch on dense tensors whose lengths are all `kStandInSize`.
   std::vector<ir::Bits> stand_in_inputs;
@@ -37,12 +38,13 @@ class ParameterBinder {
 
   Object bind_tensor(const Parameter& parameter) {
     const size_t number = emitter_.tensors.size();
-    const ir::DType dtype = bindings_.dtypes.empty() ? parameter.dtype : bindings_.dtypes.at(number);
+    const ir::DType dtype =
+        bindings_.dtypes.empty() ? parameter.dtype : bindings_.dtypes.at(number);
     if (!parameter.accepts(dtype)) {
       throw Error(ErrorCode::Type, "`{}` is `{}`, and was given a tensor of {}", parameter.name,
                   parameter.annotation(), ir::name_of(dtype));
     }
-    expect_supported(dtype);
+
     ir::Tensor tensor{
         .name = parameter.name,
         .dtype = dtype,
@@ -67,7 +69,8 @@ class ParameterBinder {
   }
 
   Object bind_constant(const Parameter& parameter) {
-    if (!bindings_.constants.empty()) return from_constant(emitter_, bindings_.constants.at(constants_++));
+    if (!bindings_.constants.empty())
+      return from_constant(emitter_, bindings_.constants.at(constants_++));
     if (parameter.default_value) return from_constant(emitter_, *parameter.default_value);
     throw Error(ErrorCode::Type, "the `Const` parameter `{}` has no value", parameter.name)
         .with_fix("pass one, or give it a default");
@@ -120,6 +123,7 @@ ir::Program lower_kernel(const Module& module, const Kernel& kernel, const Bindi
     throw;
   }
   put_own_block_loops_last(program);
+  order_tensors(program);
   ir::remove_dead_code(program);
   return program;
 }

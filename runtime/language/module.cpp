@@ -27,9 +27,12 @@ void read_annotation(Evaluator& evaluator, const Expression& syntax, Parameter& 
     parameter.dtype = annotation->dtype;
     parameter.rank = annotation->rank.value_or(0);
   } else {
-    throw Error(ErrorCode::Type, "`{}` needs a parameter's type", parameter.name).with_fix(kParameterTypes);
+    throw Error(ErrorCode::Type, "`{}` needs a parameter's type", parameter.name)
+        .with_fix(kParameterTypes);
   }
-  expect_supported(parameter.dtype);
+  if (!parameter.is_tensor() && ir::is_packed(parameter.dtype)) {
+    throw Error(ErrorCode::Type, "a scalar parameter cannot have a packed dtype");
+  }
 }
 
 /// The default of a run-time scalar, in the kind of its dtype.
@@ -130,7 +133,8 @@ Module parse_module(std::string name, std::string_view source, uint32_t first_li
     throw Error(ErrorCode::Limit, "a source has at most {} bytes, and this one has {}",
                 kMaxSourceBytes, source.size());
   }
-  Module module{.name = std::move(name), .source = normalize_source(source), .first_line = first_line};
+  Module module{
+      .name = std::move(name), .source = normalize_source(source), .first_line = first_line};
   module.definitions = parse_definitions(module.source, first_line);
 
   // Annotations and defaults are expressions, which may use the module's constants.

@@ -170,17 +170,12 @@ Value broadcast_to(Emitter& emitter, Value value, const ir::Shape& shape, std::s
 
 std::string shape_text(const ir::Shape& shape) {
   std::string text = "(";
-  for (const int64_t extent : shape) text += fmt::format("{}{}", text.size() > 1 ? ", " : "", extent);
+  for (const int64_t extent : shape)
+    text += fmt::format("{}{}", text.size() > 1 ? ", " : "", extent);
   return text + (shape.size() == 1 ? ",)" : ")");
 }
 
-void expect_supported(DType dtype) {
-  if (!ir::is_packed(dtype)) return;
-  throw Error(ErrorCode::Type, "the packed dtype {} is not supported yet", ir::name_of(dtype));
-}
-
 Value convert(Emitter& emitter, const Number& number, DType dtype) {
-  expect_supported(dtype);
   if (number.precise) {
     // On the device, f64 is paid for only where the result could show it.
     const bool is_enough = ir::is_float(dtype) && dtype != DType::F64 &&
@@ -226,9 +221,10 @@ Number convert_to_common(Emitter& emitter, const Number& number, const NumberTyp
   }
   // A negative integer wraps where it meets a u64; a cast would make that a narrowing to check.
   const bool wraps = dtype == DType::U64 && ir::is_signed_integer(emitter.dtype_of(number.value));
-  const Value value = wraps ? emitter.pure(OpKind::Bitcast, {emitter.cast(number.value, DType::I64)},
-                                           {dtype, emitter.shape_of(number.value)})
-                            : convert(emitter, number, dtype);
+  const Value value = wraps
+                          ? emitter.pure(OpKind::Bitcast, {emitter.cast(number.value, DType::I64)},
+                                         {dtype, emitter.shape_of(number.value)})
+                          : convert(emitter, number, dtype);
   return {emitter.broadcast(value, common.type.shape), common.is_weak};
 }
 

@@ -60,8 +60,6 @@ ir::Value broadcast_to(Emitter& emitter, ir::Value value, const ir::Shape& shape
 /// Such as "(8, 32)".
 std::string shape_text(const ir::Shape& shape);
 
-/// A `type` error for the packed dtypes.
-void expect_supported(ir::DType dtype);
 /// A cast that the author wrote.
 ir::Value convert(Emitter& emitter, const Number& number, ir::DType dtype);
 /// A cast that the language implies, so never from float to integer. `what` names the destination.

@@ -32,7 +32,8 @@ Object make_sizes(const std::vector<ir::Value>& sizes) {
 }
 
 Object from_constant(Emitter& emitter, const Constant& constant) {
-  if (const auto* integer = std::get_if<int64_t>(&constant)) return {weak_integer(emitter, *integer)};
+  if (const auto* integer = std::get_if<int64_t>(&constant))
+    return {weak_integer(emitter, *integer)};
   if (const auto* real = std::get_if<double>(&constant)) return {weak_float(emitter, *real)};
   if (const auto* flag = std::get_if<bool>(&constant)) return {Number{emitter.boolean(*flag)}};
   if (const auto* dtype = std::get_if<ir::DType>(&constant)) return {*dtype};
@@ -74,6 +75,7 @@ std::string describe(const Emitter& emitter, const Object& object) {
   if (object.as<Content>() != nullptr) return "a fact about contents";
   if (object.as<Annotation>() != nullptr) return "a parameter's type";
   if (object.as<DTypeClass>() != nullptr) return "a class of dtypes";
+  if (object.as<Shared<Layout>>() != nullptr) return "a layout";
   if (object.as<Tuning>() != nullptr) return "a `tune(...)`";
   return object.as<Package>() != nullptr ? "the package" : "a function";
 }
@@ -113,7 +115,15 @@ int64_t expect_constant(Emitter& emitter, const Object& object, std::string_view
   const ir::Value value = emitter.representative(expect_index(emitter, object, what));
   if (const std::optional<int64_t> constant = emitter.integer_of(value)) return *constant;
   throw Error(ErrorCode::Type, "{} must be a constant, and this is known only at run time", what)
-      .with_fix("use a `Const` parameter, or `const(...)` to compile once for each value of a size");
+      .with_fix(
+          "use a `Const` parameter, or `const(...)` to compile once for each value of a size");
+}
+
+ir::Shape expect_extents(Emitter& emitter, const std::vector<Object>& items,
+                         std::string_view what) {
+  ir::Shape shape;
+  for (const Object& item : items) shape.push_back(expect_constant(emitter, item, what));
+  return shape;
 }
 
 ir::DType expect_dtype(const Emitter& emitter, const Object& object, std::string_view what) {

@@ -14,6 +14,7 @@ namespace tilebound::language {
 struct Builtin;
 struct Frame;
 struct Function;
+struct Layout;
 struct Object;
 struct View;
 
@@ -112,9 +113,9 @@ struct Package {
 };
 
 struct Object {
-  std::variant<None, Number, Tuple, ir::DType, std::string, Shared<View>, ViewMaker, Slice, Ellipsis,
-               Closure, BoundBuiltin, Shared<Iteration>, Content, Annotation, DTypeClass, Tuning,
-               Package, Unusable>
+  std::variant<None, Number, Tuple, ir::DType, std::string, Shared<View>, ViewMaker, Slice,
+               Ellipsis, Closure, BoundBuiltin, Shared<Iteration>, Content, Annotation, DTypeClass,
+               Tuning, Shared<Layout>, Package, Unusable>
       held;
 
   template <typename T>
@@ -147,6 +148,8 @@ Number expect_number(const Emitter& emitter, const Object& object, std::string_v
 /// An i64 scalar.
 ir::Value expect_index(Emitter& emitter, const Object& object, std::string_view what);
 int64_t expect_constant(Emitter& emitter, const Object& object, std::string_view what);
+/// The constant extents that `items` give.
+ir::Shape expect_extents(Emitter& emitter, const std::vector<Object>& items, std::string_view what);
 ir::DType expect_dtype(const Emitter& emitter, const Object& object, std::string_view what);
 
 /// The numbers of an object, through its tuples, in order.

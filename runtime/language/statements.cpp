@@ -2,8 +2,8 @@
 
 #include "runtime/language/branch.h"
 #include "runtime/language/evaluator.h"
-#include "runtime/language/memory.h"
 #include "runtime/language/members.h"
+#include "runtime/language/memory.h"
 
 namespace tilebound::language {
 namespace {
@@ -43,7 +43,7 @@ void Evaluator::run_pending(std::vector<Statements> pending) {
     const Statement& statement = pending.back().front();
     pending.back() = pending.back().subspan(1);
     locate(statement.location);
-    spend(1);
+    emitter.spend(1);
     if (statement.kind != Kind::If) {
       execute(statement);
       continue;
@@ -92,9 +92,11 @@ void Evaluator::execute(const Statement& statement) {
 
 void Evaluator::execute_exit(const Statement& statement) {
   const bool is_return = statement.kind == Kind::Return;
-  const bool stops_blocks = is_return || (statement.kind == Kind::Break && frame().loops_in_block == 0);
+  const bool stops_blocks =
+      is_return || (statement.kind == Kind::Break && frame().loops_in_block == 0);
   if (frame().top_level != nullptr && stops_blocks) {
-    throw Error(ErrorCode::Syntax, "blocks run in any order, so one cannot `{}` out of the block loop",
+    throw Error(ErrorCode::Syntax,
+                "blocks run in any order, so one cannot `{}` out of the block loop",
                 is_return ? "return" : "break")
         .with_fix("`continue` ends this block");
   }
@@ -102,7 +104,8 @@ void Evaluator::execute_exit(const Statement& statement) {
   if (is_return) {
     Object object = statement.value ? evaluate(statement.value) : Object{};
     if (frame().function->is_kernel && !object.is_none()) {
-      throw Error(ErrorCode::Type, "a kernel returns no value").with_fix("store it to an `Out` tensor");
+      throw Error(ErrorCode::Type, "a kernel returns no value")
+          .with_fix("store it to an `Out` tensor");
     }
     flow().variables[kReturned] = std::move(object);
     flow().returns = yes;
@@ -136,21 +139,24 @@ void Evaluator::assign(const Expression& target, const Object& object) {
     refuse_object(emitter, object, "what is unpacked",
                   fmt::format("a tuple of {}", target.children.size()));
   }
-  spend(target.children.size());
-  for (size_t k = 0; k < target.children.size(); ++k) assign(target.children[k], (*object.items())[k]);
+  emitter.spend(target.children.size());
+  for (size_t k = 0; k < target.children.size(); ++k)
+    assign(target.children[k], (*object.items())[k]);
 }
 
 void Evaluator::assign_name(std::string_view name, Object object) {
   if (const Variables* top_level = frame().top_level; top_level != nullptr && name != "_") {
     const auto found = top_level->find(name);
     if (found != top_level->end() && found->second.as<Unusable>() == nullptr) {
-      throw Error(ErrorCode::Type, "`{}` belongs to the top level, so a block cannot assign to it", name)
+      throw Error(ErrorCode::Type, "`{}` belongs to the top level, so a block cannot assign to it",
+                  name)
           .with_fix("use another name; blocks share results only through tensors");
     }
   }
   if (const Number* number = object.as<Number>()) {
     if (const auto kept = frame().carried.find(name); kept != frame().carried.end()) {
-      object = {Number{convert_as_store(emitter, *number, kept->second, fmt::format("`{}`", name))}};
+      object = {
+          Number{convert_as_store(emitter, *number, kept->second, fmt::format("`{}`", name))}};
     }
     // The facts that fixes suggest must be in the kernel's own names.
     const Value value = object.as<Number>()->value;
@@ -158,12 +164,14 @@ void Evaluator::assign_name(std::string_view name, Object object) {
     if (is_kernel || emitter.depth_of(value) > 0) emitter.suggest_name(value, name);
   } else if (const auto* view = object.as<Shared<View>>()) {
     ir::Tensor& tensor = emitter.tensors[(*view)->tensor];
-    if (tensor.kind == ir::Tensor::Kind::Scratch && tensor.name == "scratch") tensor.name = name;
+    const bool is_unnamed = tensor.name == "scratch" || tensor.name == "shared";
+    if (!tensor.is_parameter() && is_unnamed) tensor.name = name;
   }
   flow().variables[name] = std::move(object);
 }
 
-void Evaluator::store(const Object& base, const std::vector<Object>& subscripts, const Object& value) {
+void Evaluator::store(const Object& base, const std::vector<Object>& subscripts,
+                      const Object& value) {
   const auto* view = base.as<Shared<View>>();
   if (view == nullptr) {
     throw Error(ErrorCode::Type, "only a tensor or a view can be stored to, and this is {}",
@@ -186,12 +194,13 @@ void Evaluator::branch(Value condition, const Action& first, const Action& secon
   second();
   choice.close();
   Flow& if_false = flow();
-  spend(1 + if_true.variables.size() / 4);
+  emitter.spend(1 + if_true.variables.size() / 4);
 
   std::vector<std::string_view> names;
   for (const auto& [name, object] : if_true.variables) {
     const auto other = if_false.variables.find(name);
-    if (other == if_false.variables.end() || !are_identical(object, other->second)) names.push_back(name);
+    if (other == if_false.variables.end() || !are_identical(object, other->second))
+      names.push_back(name);
   }
   for (const auto& [name, object] : if_false.variables) {
     if (!if_true.variables.contains(name)) names.push_back(name);
@@ -200,10 +209,11 @@ void Evaluator::branch(Value condition, const Action& first, const Action& secon
   for (const std::string_view name : names) {
     pairs.push_back({object_on(emitter, choice, if_true, if_false, name),
                      object_on(emitter, choice, if_false, if_true, name)});
-    if (const Tuple* tuple = pairs.back().first.as<Tuple>()) spend(tuple->total);
+    if (const Tuple* tuple = pairs.back().first.as<Tuple>()) emitter.spend(tuple->total);
   }
   constexpr Value Flow::* kExits[] = {&Flow::skips, &Flow::breaks, &Flow::returns};
-  for (const auto exit : kExits) pairs.push_back({{Number{if_true.*exit}}, {Number{if_false.*exit}}});
+  for (const auto exit : kExits)
+    pairs.push_back({{Number{if_true.*exit}}, {Number{if_false.*exit}}});
 
   const std::vector<Object> merged = choice.merge(pairs);
   auto next = merged.begin();
@@ -221,6 +231,8 @@ void Evaluator::unless_skipped(const Action& action) {
       });
 }
 
-void Evaluator::set_exits(Value happened) { flow().skips = flow().breaks = flow().returns = happened; }
+void Evaluator::set_exits(Value happened) {
+  flow().skips = flow().breaks = flow().returns = happened;
+}
 
 }  // namespace tilebound::language

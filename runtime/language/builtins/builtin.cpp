@@ -76,9 +76,11 @@ Call::Call(Evaluator& evaluator, std::string_view name, Signature signature,
           .with_fix(k < slots.size() ? fmt::format("pass `{}=` by name", slots[k].name) : "");
     }
     const size_t slot =
-        keyword.empty() ? k : std::ranges::find(slots, keyword, &Signature::Slot::name) - slots.begin();
+        keyword.empty() ? k
+                        : std::ranges::find(slots, keyword, &Signature::Slot::name) - slots.begin();
     if (slot == slots.size()) refuse_keyword(keyword);
-    if (slots_[slot] != nullptr) throw Error(ErrorCode::Type, "{} is given twice", subject(keyword));
+    if (slots_[slot] != nullptr)
+      throw Error(ErrorCode::Type, "{} is given twice", subject(keyword));
     slots_[slot] = &arguments[k];
   }
   for (size_t k = 0; k < slots.size(); ++k) {
@@ -106,7 +108,9 @@ const Object& Call::operator[](std::string_view slot) const {
   return given != nullptr ? given->object : none;
 }
 
-std::string Call::subject(std::string_view slot) const { return fmt::format("`{}` of `{}`", slot, name); }
+std::string Call::subject(std::string_view slot) const {
+  return fmt::format("`{}` of `{}`", slot, name);
+}
 
 Number Call::number(std::string_view slot) const {
   return expect_number(emitter, (*this)[slot], subject(slot));
@@ -120,6 +124,10 @@ Number Call::tile(std::string_view slot) const {
 
 int64_t Call::constant(std::string_view slot) const {
   return expect_constant(emitter, (*this)[slot], subject(slot));
+}
+
+ir::Shape Call::shape(std::string_view slot) const {
+  return expect_extents(emitter, items_or_self((*this)[slot]), subject(slot));
 }
 
 bool Call::flag(std::string_view slot) const {

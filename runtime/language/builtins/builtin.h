@@ -44,6 +44,7 @@ class Call {
   Number number(std::string_view slot) const;
   Number tile(std::string_view slot) const;
   int64_t constant(std::string_view slot) const;
+  ir::Shape shape(std::string_view slot) const;
   bool flag(std::string_view slot) const;
   ir::DType dtype(std::string_view slot) const;
   const View& view(std::string_view slot) const;

@@ -200,13 +200,15 @@ const View& whole_tensor(const Call& call) {
 
 Object aligned(const Call& call) {
   Emitter& emitter = call.emitter;
-  const Value address = emitter.tensors[whole_tensor(call).tensor].address;
+  const ir::Tensor& tensor = emitter.tensors[whole_tensor(call).tensor];
   const int64_t bytes = call.constant("bytes");
-  if (!address) refuse_object(emitter, call["t"], call.subject("t"), "a parameter");
-  if (bytes < 1 || !std::has_single_bit(static_cast<uint64_t>(bytes))) {
+  if (!tensor.is_parameter()) refuse_object(emitter, call["t"], call.subject("t"), "a parameter");
+  if (bytes < 1 || bytes > ir::kSizeLimit || !std::has_single_bit(static_cast<uint64_t>(bytes))) {
     refuse_object(emitter, call["bytes"], call.subject("bytes"), "a power of two");
   }
-  const Value remainder = emitter.binary(OpKind::Mod, address, emitter.integer(bytes));
+  // The address of packed elements counts half bytes.
+  const Value multiple = emitter.integer(ir::is_packed(tensor.dtype) ? 2 * bytes : bytes);
+  const Value remainder = emitter.binary(OpKind::Mod, tensor.address, multiple);
   return {Number{emitter.binary(OpKind::Equal, remainder, emitter.integer(0))}};
 }
 

@@ -184,7 +184,7 @@ class CustomFold {
 
   Value apply(OpKind kind, Value tile, int axis, const ir::Shape& result) {
     const Location location = emitter_.location;
-    const Site outer = std::exchange(emitter_.site, Site::Combiner);
+    const Site outer = std::exchange(emitter_.site, Site::Formula);
     const std::vector<Value> pair = emitter_.enter({{dtype_}, {dtype_}});
     const Object combined = call_.evaluator.call(
         call_["f"], {{.object = {Number{pair[0]}}}, {.object = {Number{pair[1]}}}});

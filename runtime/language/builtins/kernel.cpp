@@ -1,8 +1,9 @@
-// What gives a kernel its shape: loops, constants and scratch; and `print`.
+// What gives a kernel its shape: loops, constants, memory of its own and layouts; and `print`.
 #include <algorithm>
 #include <utility>
 
 #include "runtime/language/builtins/builtin.h"
+#include "runtime/language/layout.h"
 #include "runtime/language/limits.h"
 #include "runtime/language/memory.h"
 
@@ -125,6 +126,28 @@ Object scratch(const Call& call) {
   return make_view(make_scratch(call.emitter, std::move(lengths), call.dtype("dtype")));
 }
 
+Object shared(const Call& call) {
+  return make_view(make_shared(call.emitter, call.shape("shape"), call.dtype("dtype")));
+}
+
+Object layout(const Call& call) {
+  const auto replicas =
+      call.has("replicas") ? std::optional(call.constant("replicas")) : std::nullopt;
+  const auto function = [&](const std::vector<Number>& lane) {
+    const Closure* closure = call["f"].as<Closure>();
+    if (closure != nullptr && closure->function->parameters.size() != lane.size()) {
+      throw Error(ErrorCode::Layout,
+                  "this layout's function must take {} arguments: one for each axis{}", lane.size(),
+                  replicas ? ", and the replica" : "");
+    }
+    std::vector<Argument> arguments;
+    for (const Number& position : lane) arguments.push_back({.object = {position}});
+    return call.evaluator.call(call["f"], arguments);
+  };
+  return {std::make_shared<const Layout>(
+      make_layout(call.emitter, call.shape("shape"), replicas, function))};
+}
+
 Object tune(const Call& call) {
   std::vector<Constant> candidates;
   for (const Object& item : call.spread()) {
@@ -192,12 +215,6 @@ Object print(const Call& call) {
   return {};
 }
 
-Object not_yet(const Call& call) {
-  throw Error(ErrorCode::Type, "`{}` is not supported yet", call.name)
-      .with_note(
-          "the compiler assigns lanes to threads, and stages through shared memory, by itself");
-}
-
 constexpr std::string_view kGrid = "... threads? stages? group? cluster?";
 
 constexpr Builtin kBuiltins[] = {
@@ -210,8 +227,8 @@ constexpr Builtin kBuiltins[] = {
     {"tune", "...", tune},
     {"len", "x", length},
     {"print", "...", print},
-    {"shared", "shape dtype", not_yet},
-    {"layout", "shape place * replicas?", not_yet},
+    {"shared", "shape dtype", shared},
+    {"layout", "shape f * replicas?", layout},
 };
 
 }  // namespace

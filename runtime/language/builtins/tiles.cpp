@@ -11,25 +11,21 @@ using ir::DType;
 using ir::OpKind;
 using ir::Value;
 
-ir::Shape extents_of(Emitter& emitter, const std::vector<Object>& items) {
-  ir::Shape shape;
-  for (const Object& item : items) shape.push_back(expect_constant(emitter, item, "a tile's extent"));
-  return shape;
-}
-
 ir::Shape checked(ir::Shape shape) {
   for (const int64_t extent : shape) {
     if (extent > 0) continue;
-    throw Error(ErrorCode::Type, "a tile's extents must be positive, and these are {}", shape_text(shape));
+    throw Error(ErrorCode::Type, "a tile's extents must be positive, and these are {}",
+                shape_text(shape));
   }
   check_tile_shape(shape);
   return shape;
 }
 
 Object filled(const Call& call, const Number& value, DType otherwise) {
-  const ir::Shape shape = checked(extents_of(call.emitter, items_or_self(call["shape"])));
+  const ir::Shape shape = checked(call.shape("shape"));
   const DType dtype = call.has("dtype") ? call.dtype("dtype") : otherwise;
-  return {Number{broadcast_to(call.emitter, convert_filler(call.emitter, value, dtype), shape, "the tile")}};
+  return {Number{
+      broadcast_to(call.emitter, convert_filler(call.emitter, value, dtype), shape, "the tile")}};
 }
 
 Object zeros(const Call& call) { return filled(call, weak_integer(call.emitter, 0), DType::F32); }
@@ -43,7 +39,8 @@ Object arange(const Call& call) {
   Emitter& emitter = call.emitter;
   const Value first = expect_index(emitter, call["n"], "an argument of `arange`");
   const Value start = call.has("stop") ? first : emitter.integer(0);
-  const Value stop = call.has("stop") ? expect_index(emitter, call["stop"], call.subject("stop")) : first;
+  const Value stop =
+      call.has("stop") ? expect_index(emitter, call["stop"], call.subject("stop")) : first;
   const std::optional<int64_t> count = constant_difference(emitter, stop, start);
   if (!count) {
     throw Error(ErrorCode::Type, "`arange` needs a constant number of lanes")
@@ -56,7 +53,8 @@ Object pad(const Call& call) {
   Emitter& emitter = call.emitter;
   const Number tile = call.number("t");
   const Number filler = call.number("value");
-  if (emitter.is_tile(filler.value)) refuse_object(emitter, {filler}, call.subject("value"), "a scalar");
+  if (emitter.is_tile(filler.value))
+    refuse_object(emitter, {filler}, call.subject("value"), "a scalar");
   const ir::Type type = emitter.type_of(tile.value);
   const Value value = convert_filler(emitter, filler, type.dtype);
   if (type.is_scalar() || !emitter.is_in_block()) return {tile};
@@ -82,12 +80,14 @@ Object concat(const Call& call) {
   }
   if (tiles.empty()) throw Error(ErrorCode::Type, "`concat` needs at least one tile");
   const int64_t axis = call.has("axis") ? call.constant("axis") : 0;
-  return {concatenate(call.emitter, tiles, checked_axis(axis, call.emitter.type_of(tiles[0].value).rank()))};
+  return {concatenate(call.emitter, tiles,
+                      checked_axis(axis, call.emitter.type_of(tiles[0].value).rank()))};
 }
 
 Object dot(const Call& call) {
   const auto* precision = call["precision"].as<std::string>();
-  if (call.has("precision") && (precision == nullptr || (*precision != "tf32" && *precision != "f32"))) {
+  if (call.has("precision") &&
+      (precision == nullptr || (*precision != "tf32" && *precision != "f32"))) {
     throw Error(ErrorCode::Type, R"({} is "f32" or "tf32")", call.subject("precision"));
   }
   const Number a = call.number("a");
@@ -97,7 +97,9 @@ Object dot(const Call& call) {
 
 const Number& self_of(const Call& call) { return *call.self->as<Number>(); }
 
-Object astype(const Call& call) { return {Number{convert(call.emitter, self_of(call), call.dtype("dtype"))}}; }
+Object astype(const Call& call) {
+  return {Number{convert(call.emitter, self_of(call), call.dtype("dtype"))}};
+}
 
 Object permute(const Call& call) {
   const int rank = call.emitter.type_of(self_of(call).value).rank();
@@ -105,16 +107,14 @@ Object permute(const Call& call) {
 }
 
 Object reshape(const Call& call) {
-  return {reshape_tile(call.emitter, self_of(call), extents_of(call.emitter, call.spread()))};
+  return {reshape_tile(call.emitter, self_of(call),
+                       expect_extents(call.emitter, call.spread(), "a tile's extent"))};
 }
 
 constexpr Builtin kBuiltins[] = {
-    {"zeros", "shape dtype?", zeros},
-    {"full", "shape value dtype?", full},
-    {"arange", "n stop?", arange},
-    {"pad", "t value", pad},
-    {"present", "t", present},
-    {"concat", "... axis?", concat},
+    {"zeros", "shape dtype?", zeros}, {"full", "shape value dtype?", full},
+    {"arange", "n stop?", arange},    {"pad", "t value", pad},
+    {"present", "t", present},        {"concat", "... axis?", concat},
     {"dot", "a b * precision?", dot},
 };
 

@@ -12,46 +12,43 @@ using ir::Value;
 
 const View& self_of(const Call& call) { return **call.self->as<Shared<View>>(); }
 
-void refuse_layout_option(const Call& call, std::string_view option) {
-  if (!call.has(option)) return;
-  throw Error(ErrorCode::Type, "`{}=` is not supported yet", option)
-      .with_fix("leave it out, and the compiler assigns lanes to threads");
-}
-
 Object load(const Call& call) {
   Emitter& emitter = call.emitter;
-  refuse_layout_option(call, "layout");
+
   if (call.has("where") != call.has("other")) {
     throw Error(ErrorCode::Type, "`where=` and `other=` go together")
         .with_fix(call.has("where") ? "say what the skipped lanes hold, as in `other=0`"
                                     : "to fill the absent lanes, use `pad(t, value)`");
   }
-  const Number loaded = load_view(emitter, self_of(call), call["where"]);
+  const Number loaded = load_view(emitter, self_of(call), {call["where"], call["layout"]});
   if (!call.has("where")) return {loaded};
   const ir::Type type = emitter.type_of(loaded.value);
-  const auto fitted = [&](Value value) { return broadcast_to(emitter, value, type.shape, "the view"); };
+  const auto fitted = [&](Value value) {
+    return broadcast_to(emitter, value, type.shape, "the view");
+  };
   const Value other = fitted(convert_filler(emitter, call.number("other"), type.dtype));
   return {Number{emitter.select(fitted(call.number("where").value), loaded.value, other)}};
 }
 
 Object store(const Call& call) {
-  refuse_layout_option(call, "layout");
-  refuse_layout_option(call, "width");
-  store_view(call.emitter, self_of(call), call.number("t"), call["where"]);
+  store_view(call.emitter, self_of(call), call.number("t"),
+             {call["where"], call["layout"], call["width"]});
   return {};
 }
 
 template <AtomicKind kKind>
 Object atomic(const Call& call) {
-  const std::vector<Number> operands = kKind == AtomicKind::CompareExchange
-                                           ? std::vector{call.number("expected"), call.number("new")}
-                                           : std::vector{call.number("t")};
+  const std::vector<Number> operands =
+      kKind == AtomicKind::CompareExchange
+          ? std::vector{call.number("expected"), call.number("new")}
+          : std::vector{call.number("t")};
   return {update_atomically(call.emitter, self_of(call), kKind, operands, call["where"])};
 }
 
 Object permute(const Call& call) {
   const View& view = self_of(call);
-  return make_view(permute_view(view, permutation_of(call, static_cast<int>(view.dimensions.size()))));
+  return make_view(
+      permute_view(view, permutation_of(call, static_cast<int>(view.dimensions.size()))));
 }
 
 Object reshape(const Call& call) {
