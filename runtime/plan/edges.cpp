@@ -7,7 +7,7 @@
 #include "runtime/plan/edge_set.h"
 #include "runtime/plan/expansions.h"
 #include "runtime/plan/rewriter.h"
-#include "runtime/plan/structure.h"
+#include "runtime/plan/steady_edge.h"
 
 namespace tilebound::plan {
 namespace {
@@ -32,12 +32,13 @@ Edges edges_where(Edges edges, const Predicate& predicate) {
 class EdgeResolver : public Rewriter {
  public:
   explicit EdgeResolver(const ir::Program& program)
-      : Rewriter(program), structure_(program), edges_(program.types.size()) {}
+      : Rewriter(program), symbolic_(program, context_), edges_(program.types.size()) {}
 
  private:
   /// Edges belong to the source's values, because the builder may give two of those one new value.
   /// Their own parts are values of the new program.
   Edges& edges_of(ir::Value value) { return edges_[value.id]; }
+  const Structure& structure() const { return symbolic_.structure(); }
   const ir::Shape& shape_of(ir::Value value) const { return source().type_of(value).shape; }
 
   void rewrite(const ir::Op& op) override {
@@ -141,23 +142,40 @@ class EdgeResolver : public Rewriter {
     Edges edges = inherited;
     for (size_t k = 0; k < access.axes.size() && !access.shape.empty(); ++k) {
       if (access.axes[k].faults) continue;
-      add_edges(edges, edges_of_axis(access.axes[k].bound, original.axes[k].bound.start));
+      add_edges(edges, edges_of_axis(op, original.axes[k].bound));
     }
     for (Edge& edge : edges) edge.hides_zeros = true;
     add(op, std::move(translated));
     if (op.kind != Store) edges_of(op.result()) = std::move(edges);
   }
 
-  Edges edges_of_axis(const ir::Bound& bound, ir::Value source_start) {
-    Edge side{.bound = {.start = bound.start, .lane_axis = bound.lane_axis, .step = bound.step}};
-    for (int axis = 0; axis < std::ssize(shape_of(source_start)); ++axis) {
-      if (structure_.varies_along(source_start, axis)) side.index_axes |= 1U << axis;
+  /// `bound` is the source's, of the access `op`.
+  Edges edges_of_axis(const ir::Op& op, const ir::Bound& bound) {
+    const ir::Shape& index_shape = shape_of(bound.start);
+    unsigned index_axes = 0;
+    for (int axis = 0; axis < std::ssize(index_shape); ++axis) {
+      if (structure().varies_along(bound.start, axis)) index_axes |= 1U << axis;
     }
-    if (!shape_of(source_start).empty() && side.index_axes == 0) side.index_axes = 1;
-    Edges sides;
-    if (bound.low != ir::Check::Proven) sides.emplace_back(side).bound.lower = bound.lower;
-    if (bound.high != ir::Check::Proven) sides.emplace_back(side).bound.upper = bound.upper;
-    return sides;
+    if (!index_shape.empty() && index_axes == 0) index_axes = 1;
+    Edges edges;
+    for (const Side side : {Side::Low, Side::High}) {
+      if (check_of(bound, side) == ir::Check::Proven) continue;
+      Edge edge{
+          .bound = {.start = mapped(bound.start), .lane_axis = bound.lane_axis, .step = bound.step},
+          .index_axes = index_axes};
+      ir::Value limit = mapped(limit_of(bound, side));
+      if (index_axes == 0 && !structure().is_top_level(limit_of(bound, side))) {
+        Site site(symbolic_, op);
+        if (const ir::Value distance = steady_distance(
+                site, bound, side, builder(), [this](ir::Value value) { return mapped(value); })) {
+          edge.bound.start = builder().integer(0);
+          limit = distance;
+        }
+      }
+      (side == Side::Low ? edge.bound.lower : edge.bound.upper) = limit;
+      edges.push_back(edge);
+    }
+    return edges;
   }
 
   static int axis_of(const ir::Op& op) {
@@ -316,7 +334,7 @@ class EdgeResolver : public Rewriter {
       const bool moves = builder().depth_of(edge.bound.start) == builder().depth() ||
                          builder().depth_of(edge.limit()) == builder().depth();
       if (!moves && std::popcount(edge.index_axes) < 2) continue;
-      const ir::Op* definition = structure_.definition(yield);
+      const ir::Op* definition = structure().definition(yield);
       builder().location = definition != nullptr ? definition->location : op.location;
       const std::string& name = source().names[yield.id];
       const std::string subject = name.empty() ? "this tile" : "`" + name + "`";
@@ -385,7 +403,8 @@ class EdgeResolver : public Rewriter {
     }
   }
 
-  Structure structure_;
+  prover::Context context_;
+  Symbolic symbolic_;
   std::vector<Edges> edges_;
 };
 
