@@ -17,6 +17,9 @@ constexpr char kTidy[] =
 /// A body with no tiles can only be vectorised across blocks, which are the trips of a plain loop.
 constexpr char kAcrossBlocks[] = "loop-vectorize,instcombine<no-verify-fixpoint>,simplifycfg";
 
+/// Allocating registers well takes time that grows with the square of this: here, about a second.
+constexpr size_t kMostOptimizedBlocks = 3000;
+
 /// A guess, which only decides how many blocks are worth handing to another thread.
 Val estimate_nanoseconds(Block& block, const ir::Region& region) {
   constexpr double kInstruction = 0.3;
@@ -100,6 +103,19 @@ int64_t emit_blocks(const Schedule& schedule, llvm::Module& module, const std::s
   return block.arena.size();
 }
 
+void optimize(const ir::Program& program, llvm::Module& module, std::string& report) {
+  if (module.most_basic_blocks() > kMostOptimizedBlocks) {
+    report +=
+        "the code is too long to optimise; a `range` in place of an `unroll` would shorten it\n";
+    module.optimize("function(sroa)");
+    module.generate_quickly();
+  } else if (std::ranges::all_of(program.types, &ir::Type::is_scalar)) {
+    module.optimize(fmt::format("function({},{})", kTidy, kAcrossBlocks));
+  } else {
+    module.optimize(fmt::format("function({})", kTidy));
+  }
+}
+
 }  // namespace
 
 std::string generate(const ir::Program& program, const Isa& isa, llvm::Module& module) {
@@ -122,9 +138,7 @@ std::string generate(const ir::Program& program, const Isa& isa, llvm::Module& m
                        entry.integer(arena_bytes)});
     }
   }
-  const bool has_tiles = !std::ranges::all_of(program.types, &ir::Type::is_scalar);
-  module.optimize(has_tiles ? fmt::format("function({})", kTidy)
-                            : fmt::format("function({},{})", kTidy, kAcrossBlocks));
+  optimize(program, module, report);
   return report;
 }
 

@@ -29,6 +29,15 @@ void keep_diagnostic(LLVMDiagnosticInfoRef info, void* diagnostics) {
   *static_cast<std::string*>(diagnostics) += take(LLVMGetDiagInfoDescription(info));
 }
 
+LLVMTargetMachineRef create_machine(const Machine& machine, LLVMCodeGenOptLevel level) {
+  initialize();
+  LLVMTargetRef target = nullptr;
+  char* message = nullptr;
+  if (LLVMGetTargetFromTriple(machine.triple.c_str(), &target, &message) != 0) fail(take(message));
+  return LLVMCreateTargetMachine(target, machine.triple.c_str(), machine.cpu.c_str(),
+                                 machine.features.c_str(), level, LLVMRelocPIC, LLVMCodeModelSmall);
+}
+
 }  // namespace
 
 const Machine& host_machine() {
@@ -68,14 +77,8 @@ void throw_if(LLVMErrorRef error) {
   fail(reason);
 }
 
-Module::Module(const Machine& machine) {
-  initialize();
-  LLVMTargetRef target = nullptr;
-  char* message = nullptr;
-  if (LLVMGetTargetFromTriple(machine.triple.c_str(), &target, &message) != 0) fail(take(message));
-  machine_ = LLVMCreateTargetMachine(target, machine.triple.c_str(), machine.cpu.c_str(),
-                                     machine.features.c_str(), LLVMCodeGenLevelDefault,
-                                     LLVMRelocPIC, LLVMCodeModelSmall);
+Module::Module(const Machine& machine)
+    : description_(machine), machine_(create_machine(machine, LLVMCodeGenLevelDefault)) {
   context_ = LLVMContextCreate();
   LLVMContextSetDiagnosticHandler(context_, keep_diagnostic, &diagnostics_);
   module_ = LLVMModuleCreateWithNameInContext("tilebound", context_);
@@ -106,6 +109,20 @@ void Module::optimize(const std::string& pipeline) {
   is_inside_llvm_ = false;
   LLVMDisposePassBuilderOptions(options);
   throw_if(error);
+}
+
+size_t Module::most_basic_blocks() const {
+  size_t most = 0;
+  for (LLVMValueRef function = LLVMGetFirstFunction(module_); function != nullptr;
+       function = LLVMGetNextFunction(function)) {
+    most = std::max<size_t>(most, LLVMCountBasicBlocks(function));
+  }
+  return most;
+}
+
+void Module::generate_quickly() {
+  LLVMDisposeTargetMachine(
+      std::exchange(machine_, create_machine(description_, LLVMCodeGenLevelNone)));
 }
 
 std::string Module::text() const { return take(LLVMPrintModuleToString(module_)); }

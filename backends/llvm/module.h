@@ -41,6 +41,11 @@ class Module {
   /// Verifies the module and runs a pipeline, written as for `opt -passes`.
   void optimize(const std::string& pipeline);
 
+  /// The basic blocks of its longest function.
+  size_t most_basic_blocks() const;
+  /// Makes slower code, in time that grows only as the code does.
+  void generate_quickly();
+
   std::string text() const;
   std::string assembly() { return generate(LLVMAssemblyFile); }
   std::string object() { return generate(LLVMObjectFile); }
@@ -48,6 +53,7 @@ class Module {
  private:
   std::string generate(LLVMCodeGenFileType type);
 
+  Machine description_;
   LLVMTargetMachineRef machine_ = nullptr;
   LLVMContextRef context_ = nullptr;
   LLVMModuleRef module_ = nullptr;
