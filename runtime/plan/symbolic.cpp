@@ -141,7 +141,11 @@ Term Symbolic::translate_integer(ir::Value value, const Lane& lane) {
   }
   if (const ir::Range* range = structure_.range_of(value)) return coordinate(value, *range);
   const ir::Op* op = structure_.definition(value);
-  if (op == nullptr || depth_ >= kDeepest) return opaque(value, lane);
+  if (depth_ >= kDeepest) return opaque(value, lane);
+  if (op == nullptr) {
+    const Term exact = counted(value);
+    return exact ? unless_wrapped(exact, value, lane) : opaque(value, lane);
+  }
   if (op->kind == Constant) {
     const ir::Bits bits = op->as<ir::Literal>().bits;
     return context_.constant(dtype == ir::DType::U64 ? Integer{bits}
@@ -173,11 +177,29 @@ Term Symbolic::translate_integer(ir::Value value, const Lane& lane) {
   const ir::Value first = op->operands[0];
   const bool casts_index = op->kind == Cast && structure_.origin(first) == Origin::Index;
   const bool cannot_wrap = op->kind == Min || op->kind == Max || op->kind == Mod;
-  const Interval fits = interval_of(dtype);
-  if (structure_.origin(value) == Origin::Index || casts_index || cannot_wrap ||
-      fits.contains(exact.interval())) {
-    return exact;
-  }
+  if (structure_.origin(value) == Origin::Index || casts_index || cannot_wrap) return exact;
+  return unless_wrapped(exact, value, lane);
+}
+
+/// A scalar that a `For` carries and adds the same amount to in each trip, over unbounded integers.
+Term Symbolic::counted(ir::Value carried) {
+  const ir::Op* loop = structure_.scope_of(carried).owner;
+  if (loop == nullptr || loop->kind != For || program().type_of(carried) != ir::Type{}) return {};
+  const size_t place = structure_.position_of(carried) - 1;
+  const ir::Op* next = structure_.definition(loop->regions[0].yields[place]);
+  if (next == nullptr || (next->kind != Add && next->kind != Sub)) return {};
+  const size_t own = next->kind == Add && next->operands[1] == carried ? 1 : 0;
+  const ir::Value amount = next->operands[1 - own];
+  if (next->operands[own] != carried || structure_.scope_of(amount).owner == loop) return {};
+  const auto& range = loop->as<ir::Range>();
+  const Term trips =
+      floor_div(integer(loop->regions[0].arguments[0]) - integer(range.start), integer(range.step));
+  return integer(loop->operands[place]) + trips * integer(amount) * (next->kind == Add ? 1 : -1);
+}
+
+Term Symbolic::unless_wrapped(Term exact, ir::Value value, const Lane& lane) {
+  const Interval fits = interval_of(program().type_of(value).dtype);
+  if (fits.contains(exact.interval())) return exact;
   return select(exact >= fits.low && exact <= fits.high, exact, opaque(value, lane));
 }
 

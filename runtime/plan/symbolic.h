@@ -23,11 +23,11 @@ struct Facts {
 struct Variable {
   enum class Kind : uint8_t {
     Input,   ///< A launch input.
-    Half,  ///< The lowest bit of the launch input that is a packed tensor's address.
-    Trip,  ///< The `n` of the coordinate `start + step * n`; with a step of 1, the coordinate.
+    Half,    ///< The lowest bit of the launch input that is a packed tensor's address.
+    Trip,    ///< The `n` of the coordinate `start + step * n`; with a step of 1, the coordinate.
     Lane,    ///< From `new_lane`.
     Loaded,  ///< What a `Load` gave: the element at `position` where `present`, else 0.
-    Opaque,  ///< Any other value, carried ones included, of which only the dtype is known.
+    Opaque,  ///< Any other value, of which only the dtype is known.
   };
 
   Kind kind = Kind::Opaque;
@@ -104,6 +104,8 @@ class Symbolic {
   prover::Term translate_integer(ir::Value value, const Lane& lane);
   prover::Term arithmetic(const ir::Op& op, const Lane& lane);
   prover::Formula translate_truth(const ir::Op& op, ir::Value value, const Lane& lane);
+  prover::Term counted(ir::Value carried);
+  prover::Term unless_wrapped(prover::Term exact, ir::Value value, const Lane& lane);
   prover::Term coordinate(ir::Value value, const ir::Range& range);
   prover::Term loaded(const ir::Op& op, const Lane& lane);
   prover::Term opaque(ir::Value value, const Lane& lane);

@@ -19,6 +19,7 @@
 #include <fstream>
 #include <map>
 #include <sstream>
+#include <thread>
 
 #include "runtime/language/lower.h"
 #include "runtime/plan/plan.h"
@@ -143,6 +144,49 @@ class Case : public testing::Test {
   const language::Kernel& kernel_;
   Checked checked_;
 };
+
+std::shared_ptr<const LaunchChecks> checks_of_a_run_time_step() {
+  const language::Module module = language::parse_module("step.tb", R"(
+@kernel
+def k(y: Out[f32, 1], step: Index):
+    for i in grid(range(0, y.shape[0], step)):
+        y[i:i+16] = 1.0
+)");
+  return check_program(language::lower_kernel(module, module.kernels[0])).launch_checks;
+}
+
+TEST(LaunchChecks, GiveTheWitnessAsJson) {
+  try {
+    checks_of_a_run_time_step()->run(std::vector<ir::Bits>{4096, 16, 1, 15});
+    FAIL();
+  } catch (const Error& error) {
+    EXPECT_THAT(error.witness, testing::HasSubstr(R"("element":[15])"));
+    EXPECT_THAT(error.witness, testing::HasSubstr(R"("block":{"i":15})"));
+    EXPECT_THAT(error.witness, testing::HasSubstr(R"("origin":[15],"extent":[16])"));
+  }
+}
+
+TEST(LaunchChecks, RememberOnlyWhatPassedWhileThreadsReplaceEntries) {
+  const auto checks = checks_of_a_run_time_step();
+  const auto passes = [&](ir::Bits length, ir::Bits step) {
+    try {
+      checks->run(std::vector<ir::Bits>{4096, length, 1, step});
+      return true;
+    } catch (const Error&) {
+      return false;
+    }
+  };
+  std::vector<std::jthread> threads;
+  for (ir::Bits first = 0; first < 8; ++first) {
+    threads.emplace_back([&, first] {
+      for (ir::Bits k = first; k < first + 1200; ++k) {
+        const ir::Bits length = k % 53;
+        const ir::Bits step = 1 + k % 20;
+        EXPECT_EQ(passes(length, step), step >= 16 || length <= step) << length << " " << step;
+      }
+    });
+  }
+}
 
 [[maybe_unused]] const bool kRegistered = [] {
   for (const auto& file : std::filesystem::directory_iterator(TILEBOUND_SAFETY_CASES)) {

@@ -1,6 +1,7 @@
 #include "tests/prover/generator.h"
 
 #include <algorithm>
+#include <bit>
 #include <random>
 
 namespace tilebound::prover::generated {
@@ -150,14 +151,49 @@ std::string smtlib_of(const Tree& tree) {
   return text + ")";
 }
 
-bool search_from(const Obligation& obligation, int radius, Point& point, size_t axis) {
-  if (axis == point.size()) return is_counterexample(obligation, point) == true;
-  const Interval range = intersection(obligation.ranges[axis], {-radius, radius + 1});
-  for (point[axis] = range.low; point[axis] <= range.high; ++point[axis]) {
-    if (search_from(obligation, radius, point, axis + 1)) return true;
-  }
-  return false;
+/// A bit for each variable that the tree mentions.
+unsigned variables_in(const Tree& tree) {
+  unsigned bits = tree.op == Variable ? 1U << tree.number : 0;
+  for (const Tree& operand : tree.operands) bits |= variables_in(operand);
+  return bits;
 }
+
+/// Tests each premise as soon as its variables have values.
+class BruteForce {
+ public:
+  BruteForce(const Obligation& obligation, int radius) {
+    std::vector<Tree> premises = obligation.facts;
+    premises.push_back({Not, 0, {obligation.goal}});
+    unsigned mentioned = 0;
+    for (const Tree& premise : premises) {
+      mentioned |= variables_in(premise);
+      ready_[std::bit_width(variables_in(premise))].push_back(premise);
+    }
+    for (int k = 0; k < kVariables; ++k) {
+      const bool matters = (mentioned >> k & 1) != 0;
+      ranges_[k] =
+          matters ? intersection(obligation.ranges[k], {-radius, radius + 1}) : Interval{0, 0};
+    }
+  }
+
+  bool can_complete(int known) {
+    for (const Tree& premise : ready_[known]) {
+      bool overflowed = false;
+      if (value_of(premise, point_, overflowed) == 0 || overflowed) return false;
+    }
+    if (known == kVariables) return true;
+    for (point_[known] = ranges_[known].low; point_[known] <= ranges_[known].high;
+         ++point_[known]) {
+      if (can_complete(known + 1)) return true;
+    }
+    return false;
+  }
+
+ private:
+  std::array<std::vector<Tree>, kVariables + 1> ready_;
+  std::array<Interval, kVariables> ranges_;
+  Point point_{};
+};
 
 }  // namespace
 
@@ -197,8 +233,7 @@ std::optional<bool> is_counterexample(const Obligation& obligation, const Point&
 }
 
 bool has_small_counterexample(const Obligation& obligation, int radius) {
-  Point point{};
-  return search_from(obligation, radius, point, 0);
+  return BruteForce(obligation, radius).can_complete(0);
 }
 
 Term term_of(const Tree& tree, const std::vector<Term>& variables) {

@@ -50,7 +50,7 @@ struct Obligation {
 Integer value_of(const Tree& tree, const Point& point, bool& overflowed);
 /// Whether the facts hold and the goal does not; nothing if that overflows.
 std::optional<bool> is_counterexample(const Obligation& obligation, const Point& point);
-/// Tries every point of the ranges whose coordinates lie within `radius` of 0.
+/// Tries every point of the ranges whose coordinates lie from `-radius` to `radius + 1`.
 bool has_small_counterexample(const Obligation& obligation, int radius);
 
 Term term_of(const Tree& tree, const std::vector<Term>& variables);

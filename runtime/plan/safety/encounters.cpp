@@ -114,7 +114,8 @@ void Encounters::add_different_trips(Encounter& encounter, const ir::Op& loop, b
 
 /// No two positions of a written tensor share an element, or the launch is refused. The same then
 /// holds of one reshaped view of it. Only between different views are offsets compared.
-void Encounters::add_same_place(Encounter& encounter, const ir::Op& first, const ir::Op& second, const ir::Op* across, Grain grain) {
+void Encounters::add_same_place(Encounter& encounter, const ir::Op& first, const ir::Op& second,
+                                const ir::Op* across, Grain grain) {
   const auto& a = first.as<ir::Access>();
   const auto& b = second.as<ir::Access>();
   const auto is_same = [&](ir::Value mine, ir::Value theirs) {
@@ -156,7 +157,8 @@ Formula Encounters::in_different_threads(const ir::Op& store) {
   return may_differ_in_owner(store.as<ir::Access>(), lane_of(store, 0), lane_of(store, 1));
 }
 
-Encounter Encounters::between(const ir::Op& first, const ir::Op& second, const ir::Op* across, Grain grain) {
+Encounter Encounters::between(const ir::Op& first, const ir::Op& second, const ir::Op* across,
+                              Grain grain) {
   Encounter encounter;
   add_same_place(encounter, first, second, across, grain);
   if (encounter.same_place.is_false()) return encounter;
@@ -201,8 +203,7 @@ bool Encounters::keep_to_their_boxes(std::span<const ir::Op* const> accesses,
     const auto [low, high] = reach[k];
     if (high - low >= ir::kSizeLimit) continue;
     const Term distance = corner[k] - seen(&across, corner[k]);
-    encounter.same_place =
-        encounter.same_place && distance <= high - low && distance >= low - high;
+    encounter.same_place = encounter.same_place && distance <= high - low && distance >= low - high;
   }
   const Facts facts = symbolic_.facts_at(across.regions[0].ops.front());
   add_facts(encounter, facts, nullptr);
@@ -248,7 +249,8 @@ Collision::Party Encounters::party(const ir::Op& op, int side, const ir::Op* acr
   if (access.offset) {
     party.offset = seen(across, symbolic_.offset(access, party.lane));
   } else {
-    for (const Term index : position_of(op, party.lane)) party.position.push_back(seen(across, index));
+    for (const Term index : position_of(op, party.lane))
+      party.position.push_back(seen(across, index));
   }
   for (const ir::Value coordinate : structure.block_loop_around(op).regions[0].arguments) {
     party.block.push_back(
@@ -269,7 +271,8 @@ Collision::Party Encounters::party(const ir::Op& op, int side, const ir::Op* acr
   return party;
 }
 
-Collision Encounters::collision(const ir::Op& first, const ir::Op& second, const ir::Op* across, Grain grain) {
+Collision Encounters::collision(const ir::Op& first, const ir::Op& second, const ir::Op* across,
+                                Grain grain) {
   const auto& access = first.as<ir::Access>();
   Collision collision{.parties = {party(first, 0, nullptr), party(second, 1, across)}};
   for (const ir::Value length : symbolic_.program().tensors[access.tensor].lengths) {

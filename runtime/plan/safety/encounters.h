@@ -52,7 +52,8 @@ class Encounters {
   std::vector<prover::Term> position_of(const ir::Op& access, const Lane& lane);
   void add_facts(Encounter& encounter, const Facts& facts, const ir::Op* across);
   void add_different_trips(Encounter& encounter, const ir::Op& loop, bool is_symmetric);
-  void add_same_place(Encounter& encounter, const ir::Op& first, const ir::Op& second, const ir::Op* across, Grain grain);
+  void add_same_place(Encounter& encounter, const ir::Op& first, const ir::Op& second,
+                      const ir::Op* across, Grain grain);
   Collision::Party party(const ir::Op& access, int side, const ir::Op* across);
 
   Symbolic& symbolic_;

@@ -40,11 +40,13 @@ class RaceChecker {
       if (loop.kind != BlockLoop) continue;
       for (const auto& [storage, accesses] :
            accesses_by_written_storage(program_, loop.regions[0])) {
-        const Grain grain = is_staged(program_, loop, accesses) ? Grain{} : grain_of(symbolic_, storage);
+        const Grain grain =
+            is_staged(program_, loop, accesses) ? Grain{} : grain_of(symbolic_, storage);
         for (const ir::Op* op : accesses) {
           if (op->kind == Store) check_lanes(*op, grain);
         }
-        if (program_.tensors[storage].kind != ir::Tensor::Kind::Shared) check_blocks(loop, accesses, grain);
+        if (program_.tensors[storage].kind != ir::Tensor::Kind::Shared)
+          check_blocks(loop, accesses, grain);
       }
     }
     for (const auto& [storage, accesses] : accesses_by_written_storage(program_, program_.body)) {
@@ -128,7 +130,10 @@ class RaceChecker {
     if (hazard.between == Between::Threads) {
       encounter.facts.push_back(encounters_.in_different_threads(hazard.first));
     }
-    encounters_.add_content_facts(encounter);
+    // The helpers that check facts about contents may not rely on them.
+    if (!symbolic_.structure().block_loop_around(hazard.first).as<ir::Grid>().is_helper) {
+      encounters_.add_content_facts(encounter);
+    }
     return encounter;
   }
 
@@ -192,7 +197,8 @@ class RaceChecker {
       words.code = ErrorCode::Layout;
       words.description = fmt::format("each byte of {} has one writing thread", name);
       words.complaint = fmt::format("two threads of one store write the same byte of `{}`", name);
-      words.fix = "give both halves of each byte to one thread, or leave the layout to the compiler";
+      words.fix =
+          "give both halves of each byte to one thread, or leave the layout to the compiler";
     } else if (between == Between::Lanes) {
       words.description = fmt::format("no two lanes of a store meet in {}", name);
       words.complaint = fmt::format("two lanes of one store write the same element of `{}`", name);
@@ -203,7 +209,10 @@ class RaceChecker {
     } else {
       words.description = fmt::format("no two blocks meet in {}", name);
       const char* unit = grain.is_byte ? "byte" : "element";
-      words.complaint = writes(second) ? fmt::format("two blocks write the same {} of `{}`", unit, name) : fmt::format("one block writes and another reads the same {} of `{}`", unit, name);
+      words.complaint =
+          writes(second)
+              ? fmt::format("two blocks write the same {} of `{}`", unit, name)
+              : fmt::format("one block writes and another reads the same {} of `{}`", unit, name);
       words.fix = fmt::format("{}; `assume(disjoint({}))` takes it on trust",
                               advice_for_blocks(hazard, is_placed_by_data), name);
     }
@@ -213,8 +222,8 @@ class RaceChecker {
   std::string advice_for_blocks(const Hazard& hazard, bool is_placed_by_data) {
     const auto& [between, first, second, across, grain] = hazard;
     if (is_placed_by_data) {
-      return "state `require(distinct(t))` or `require(ascending(t))` of the tensor that holds the "
-             "positions, or use an atomic";
+      return "compute the positions from coordinates, state `distinct(t)` or `ascending(t)` of a "
+             "tensor that holds them, or use an atomic";
     }
     if (!writes(second)) return "write to another tensor, or read in a later block loop";
     const auto& access = first.as<ir::Access>();
@@ -226,7 +235,8 @@ class RaceChecker {
       if (step <= 0 || step >= extent) continue;
       return fmt::format("step `{}` by {}, or store {} elements", range->name, extent, step);
     }
-    return grain.is_byte ? "start and end each block's elements at the edge of a byte" : "give each block its own elements, or use an atomic";
+    return grain.is_byte ? "start and end each block's elements at the edge of a byte"
+                         : "give each block its own elements, or use an atomic";
   }
 
   Symbolic& symbolic_;
