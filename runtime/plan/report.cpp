@@ -78,20 +78,30 @@ Json to_json(const AxisReport& axis) {
           {"position", axis.position},
           {"extent", axis.extent},
           {"step", axis.step},
+          {"lane_axis", axis.lane_axis == ir::kNoAxis ? Json() : Json(axis.lane_axis)},
           {"origin", axis.tiling ? Json(axis.tiling->origin) : Json()},
           {"pitch", axis.tiling ? Json(axis.tiling->pitch) : Json()}};
+}
+
+Json to_json(const ir::Placement& placement) {
+  if (placement == ir::Placement{}) return {};
+  return {{"threads", placement.threads},
+          {"registers", placement.registers},
+          {"width", placement.width}};
 }
 
 Json to_json(const AccessReport& access) {
   Json axes = Json::array();
   for (const AxisReport& axis : access.axes) axes.push_back(to_json(axis));
   return {{"tensor", access.tensor},
+          {"dtype", ir::name_of(access.dtype)},
           {"kind", ir::name_of(access.kind)},
           {"line", access.location.line},
           {"column", access.location.column},
           {"shape", access.shape},
           {"view", access.is_reshaped},
           {"axes", std::move(axes)},
+          {"layout", to_json(access.placement)},
           {"form", access.form()},
           {"index_bits", access.index_bits},
           {"vector", access.vector},

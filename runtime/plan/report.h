@@ -14,6 +14,7 @@ struct AxisReport {
   std::string position;  ///< Of the first lane, as the author would write it.
   int64_t extent = 1;    ///< The lanes along it; 0 for an index tile.
   int64_t step = 0;
+  int lane_axis = ir::kNoAxis;  ///< The tile's axis that runs along it.
   /// Where the first lane lies at `origin + pitch * n` on trip `n` of one loop.
   struct Tiling {
     int64_t origin = 0;
@@ -24,11 +25,13 @@ struct AxisReport {
 
 struct AccessReport {
   std::string tensor;
+  ir::DType dtype = ir::DType::F32;
   ir::OpKind kind = ir::OpKind::Load;
   Location location;
   ir::Shape shape;
   std::vector<AxisReport> axes;
   bool is_reshaped = false;  ///< The axes are those of a reshaped view, not the tensor's.
+  ir::Placement placement;
   int index_bits = 64;
   int vector = 1;
   int vector_axis = ir::kNoAxis;  ///< An axis of the tensor.

@@ -222,10 +222,12 @@ class VariantDecider : public Rewriter {
   AccessReport describe(Site& site, const ir::Access& decided) {
     const ir::Op& op = site.op();
     AccessReport entry{.tensor = source().tensors[decided.tensor].name,
+                       .dtype = source().tensors[decided.tensor].dtype,
                        .kind = op.kind,
                        .location = op.location,
                        .shape = decided.shape,
                        .is_reshaped = static_cast<bool>(decided.offset),
+                       .placement = decided.placement,
                        .index_bits = decided.index_bits,
                        .vector = decided.vector,
                        .align = decided.align,
@@ -250,6 +252,7 @@ class VariantDecider : public Rewriter {
                             .position = symbolic_.structure().spell(bound.start),
                             .extent = has_lanes ? decided.shape[bound.lane_axis] : lone_extent,
                             .step = bound.step,
+                            .lane_axis = bound.lane_axis,
                             .tiling = tiling_of(symbolic_, bound.start)});
     }
     return entry;

@@ -1,5 +1,6 @@
 """`explain --html`."""
 
+import re
 from html.parser import HTMLParser
 from pathlib import Path
 
@@ -54,3 +55,30 @@ def test_text_from_the_source_stays_text_and_nothing_is_loaded(cli):
         for tag, attributes in page.elements:
             assert tag not in ("script", "img", "i", "link")
             assert not attributes.keys() & {"src", "href"}
+
+
+LAYOUT = """\
+@kernel
+def k(a: In[u4, 2], b: Out[u4, 2]):
+    for _ in grid(1, threads=32):
+        b.at[0:2, 0:8].store(a[0:2, 0:8], layout=layout((2, 8), lambda i, j: %s))
+"""
+
+
+def cells(html, hint):
+    return re.findall(rf'<td[^>]* title="{hint} (\d+)"[^>]*>([^<]*)', html)
+
+
+def test_a_layout_shows_who_holds_each_lane_and_owns_each_byte(cli):
+    Path("l.tb").write_text(LAYOUT % "(7 - 4 * i - j // 2, j % 2)")
+    html = cli("explain", "l.tb", "k", "a=u4[2,20]", "b=u4[2,20]", "--html").stdout
+    assert cells(html, "lane") == [(str(lane), str(7 - lane // 2)) for lane in range(16)]
+    owners = {int(byte): int(thread) for byte, thread in cells(html, "byte")}
+    assert owners == {0: 7, 1: 6, 2: 5, 3: 4, 10: 3, 11: 2, 12: 1, 13: 0}
+
+
+def test_a_split_byte_marks_its_two_lanes(cli):
+    Path("l.tb").write_text(LAYOUT % "(j, i)")
+    page = Page(cli("explain", "l.tb", "k", "a=u4[2,20]", "b=u4[2,20]", "--html", status=1).stdout)
+    first, second = (int(cell["title"].split()[1]) for cell in page.find("td", "marked"))
+    assert "error[layout]" in page.text and first // 2 == second // 2

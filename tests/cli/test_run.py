@@ -75,6 +75,16 @@ def test_raw_elements_need_a_dtype_and_others_keep_theirs(cli):
     )
 
 
+def test_four_bit_elements_lie_in_pairs_in_a_byte_file(cli):
+    packed = MATRIX.astype(np.uint8)
+    np.save("x.npy", packed)
+    cli("run", "k.tb", "copy", "x=x.npy:u4", "y=wide.npy:u8[5,74]")
+    cli("run", "k.tb", "copy", "x=wide.npy", "y=y.npy:u4[5,74]")
+    assert (np.load("wide.npy")[:, 1::2] == packed >> 4).all()
+    assert (np.load("y.npy") == packed).all()
+    assert "even" in cli.refused("run", "k.tb", "copy", "x=x.npy", "y=y.npy:u4[5,37]", status=2)
+
+
 def test_empty_and_rank_zero_files(cli):
     np.save("x.npy", np.zeros((0, 3), np.float32))
     np.save("one.npy", np.float32(41))

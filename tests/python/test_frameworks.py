@@ -112,7 +112,7 @@ def test_a_read_only_array_is_only_read(module, wrap):
         (MATRIX.astype(np.complex64), "complex64"),
         (MATRIX.astype(object), "object"),
         (MATRIX.astype("datetime64[s]"), "datetime"),
-        (MATRIX.astype(ml_dtypes.int4), "int4"),
+        (np.zeros((6, 40), ml_dtypes.int4), "int4"),
         (MATRIX.astype(ml_dtypes.float8_e4m3fnuz), "fnuz"),
         (np.zeros((6, 40), "f4,u1")["f0"], "stride"),
         (np.zeros(961, np.uint8)[1:].view(np.float32).reshape(6, 40), "align"),
