@@ -5,33 +5,12 @@ import math
 import numpy as np
 import pytest
 from language_cases import DTYPES, assert_close, assert_equal, normal, refusal
+from library_cases import TOLERANCES, result, softmax, wide
 
 import tilebound as tb
 
-TOLERANCES = {"f16": 2e-3, "bf16": 2e-2, "f32": 1e-5, "f64": 1e-13}
 ROWS = [("f32", 3, 1), ("f32", 37, 33), ("f32", 0, 33), ("f32", 2, 40001), ("bf16", 5, 1000)]
 ROWS += [("f64", 3, 70), ("f64", 1, 33001)]
-
-
-def wide(array):
-    return array.astype(np.float64)
-
-
-def result(device, name, *inputs, shape=None, dtype=None, **named):
-    """Runs a kernel into the middle of a larger array, and checks that the rim is untouched."""
-    shape = inputs[0].shape if shape is None else shape
-    outer = np.full([n + 2 for n in shape], 77, dtype or inputs[0].dtype)
-    inner = tuple(slice(1, -1) for _ in shape)
-    device.run(getattr(tb.kernels, name), *inputs, outer[inner], **named)
-    got = outer[inner].copy()
-    outer[inner] = 77
-    assert (outer == 77).all()
-    return got
-
-
-def softmax(x):
-    e = np.exp(x - x.max(-1, keepdims=True))
-    return e / e.sum(-1, keepdims=True)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.int16])
@@ -143,21 +122,3 @@ def test_particle_step(device):
     device.run(tb.kernels.particle_step, position, velocity, 0.1, box=2.0)
     assert_close(position, x, 1e-13)
     assert_close(velocity, v, 1e-13)
-
-
-@pytest.mark.parametrize("name", ["f16", "f64", "i8"])
-@pytest.mark.parametrize("m, n, k", [(65, 70, 33), (3, 2, 0)])
-def test_matmul(device, name, m, n, k):
-    a, b = ((normal(*shape) * 4).astype(DTYPES[name]) for shape in [(m, k), (k, n)])
-    got = result(device, "matmul", a, b, shape=(m, n), dtype=np.float64)
-    assert_close(got, wide(a) @ wide(b), 1e-4 if name == "f16" else 1e-12)
-
-
-@pytest.mark.parametrize("name, causal", [("f32", False), ("f16", True), ("f64", True)])
-def test_attention(device, name, causal):
-    q, k, v = (normal(1, 2, 70, 24, dtype=DTYPES[name], seed=seed) for seed in range(3))
-    scores = wide(q) @ wide(k).swapaxes(2, 3) / 24**0.5
-    if causal:
-        scores = np.where(np.tri(70), scores, -np.inf)
-    got = result(device, "attention", q, k, v, causal=causal)
-    assert_close(got, softmax(scores) @ wide(v), TOLERANCES[name])
