@@ -23,7 +23,7 @@ struct Translation {
   explicit Translation(const sdk::Source& source)
       : arch(number_of(source.arch)),
         program(ir::parse_program(source.ir)),
-        lowered(gpu::lower(program, target_for(arch))),
+        lowered(gpu::lower(program, target_for(arch, source.arch.ends_with('a')))),
         text(emit_source(program, lowered, arch)) {
     for (const gpu::Recipe& recipe : lowered.recipes) check_parameter_count(recipe);
   }

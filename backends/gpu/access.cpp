@@ -12,8 +12,9 @@ using ir::OpKind;
 
 constexpr int kWordBytes = 4;
 
-/// The first half of `words`, after dropping `skew` bytes, a multiple of `element_bytes`, from the
-/// front. Registers have no run-time index, so each bit of the skew takes a round of selects.
+}  // namespace
+
+// Registers have no run-time index, so each bit of the skew takes a round of selects.
 Registers drop_bytes(ThreadBuilder& builder, Registers words, Register skew, int element_bytes) {
   const size_t count = words.size() / 2;
   for (size_t step = count / 2; step > 0; step /= 2) {
@@ -36,8 +37,6 @@ Registers drop_bytes(ThreadBuilder& builder, Registers words, Register skew, int
   words.resize(count);
   return words;
 }
-
-}  // namespace
 
 AccessLowering::AccessLowering(Block& block, const ir::Op& op, DType dtype, const Layout& layout,
                                Addressing addressing, MaskRegisters mask)

@@ -14,6 +14,10 @@ struct Addressing {
   Registers offsets;  ///< From index tiles; empty where there are none.
 };
 
+/// The first half of `words`, after dropping `skew` bytes, a multiple of `element_bytes`, from the
+/// front.
+Registers drop_bytes(ThreadBuilder& builder, Registers words, Register skew, int element_bytes);
+
 /// Moves a thread's lanes in the widest runs that are aligned, and never a byte outside the mask.
 ///
 /// A run is moved at once where all of it is present, and lane by lane in a branch where an edge

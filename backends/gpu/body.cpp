@@ -88,7 +88,7 @@ class BodyLowering {
       case OpKind::Reduce: return reduce(block_, first, op.as<ir::Fold>());
       case OpKind::Scan: return scan(block_, first, op.as<ir::Fold>());
       case OpKind::Dot: {
-        note("dot: multiply-adds, because this backend has no path for the tensor cores");
+        note("dot: multiply-adds on operands in shared memory");
         const Tile second = values_.tile(in[1]);
         return dot(block_, first, second, values_.tile(in[2], layout));
       }

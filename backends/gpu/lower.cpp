@@ -2,6 +2,7 @@
 
 #include "backends/gpu/body.h"
 #include "backends/gpu/grid.h"
+#include "backends/gpu/matrix/lower.h"
 
 namespace tilebound::gpu {
 namespace {
@@ -48,8 +49,7 @@ LoweredLoop lower_loop(const Dataflow& dataflow, const ir::Op& block_loop, const
   enter_block(block, values, block_loop, schedule, shared_stride, loop.recipe);
   loop.report = lower_body(block, values, dataflow, schedule, block_loop.regions[0]);
   loop.kernel = block.builder.finish();
-  loop.recipe.slots = keep_used_slots(loop.kernel, values.slots());
-  loop.recipe.uses_faults = follows_fault_site || has(loop.kernel, Code::Fault);
+  loop.recipe.slots = values.slots();
   loop.shared_bytes = block.shared.size();
   loop.largest_shared_use = block.shared.largest_use();
   return loop;
@@ -97,7 +97,7 @@ std::string describe(const ir::Op& block_loop, const Schedule& schedule, const R
         fmt::format("  neighbouring blocks differ in `{}`\n", grid.ranges[schedule.order[0]].name);
   }
   if (grid.stages != 0 || grid.group != 0 || grid.cluster != 0) {
-    text += "  `stages=`, `group=` and `cluster=` have no effect on this backend\n";
+    text += "  `stages=`, `group=` and `cluster=` have an effect only with the tensor cores\n";
   }
   return text;
 }
@@ -110,12 +110,20 @@ Lowered lower(const ir::Program& program, const Target& target) {
   bool follows_fault_site = false;
   for (const ir::Op& op : program.body.ops) {
     if (op.kind != ir::OpKind::BlockLoop) continue;
-    Schedule schedule = make_schedule(dataflow, op, target);
-    LoweredLoop loop = fit_loop(dataflow, op, schedule, target, follows_fault_site);
-    follows_fault_site = loop.recipe.uses_faults;
-    if (!op.as<ir::Grid>().is_helper) {
-      lowered.report += describe(op, schedule, loop.recipe) + loop.report;
+    const matrix::Verdict verdict = matrix::examine(dataflow, op, target);
+    LoweredLoop loop;
+    if (verdict.uses_tensor_cores) {
+      auto [kernel, recipe, report] = matrix::lower_loop(dataflow, op, target, follows_fault_site);
+      loop = {std::move(kernel), std::move(recipe), std::move(report)};
+    } else {
+      Schedule schedule = make_schedule(dataflow, op, target);
+      loop = fit_loop(dataflow, op, schedule, target, follows_fault_site);
+      loop.report.insert(0, describe(op, schedule, loop.recipe));
     }
+    loop.recipe.slots = keep_used_slots(loop.kernel, loop.recipe.slots);
+    follows_fault_site |= has(loop.kernel, Code::Fault);
+    loop.recipe.uses_faults = follows_fault_site;
+    if (!op.as<ir::Grid>().is_helper) lowered.report += loop.report + verdict.report;
     lowered.kernels.push_back(std::move(loop.kernel));
     lowered.recipes.push_back(std::move(loop.recipe));
   }

@@ -82,8 +82,10 @@ unsigned coordinates_along_stores(const Dataflow& dataflow, const ir::Region& bo
   return coordinates;
 }
 
-/// Blocks that run together should write neighbouring bytes: the cache then joins their halves of
-/// a line, where memory would have to read the line to change a part of it.
+}  // namespace
+
+// Blocks that run together should write neighbouring bytes: the cache then joins their halves of
+// a line, where memory would have to read the line to change a part of it.
 std::vector<int> choose_order(const Dataflow& dataflow, const ir::Op& block_loop) {
   std::vector<int> order;
   for (size_t k = block_loop.as<ir::Grid>().ranges.size(); k-- > 0;) {
@@ -93,8 +95,6 @@ std::vector<int> choose_order(const Dataflow& dataflow, const ir::Op& block_loop
   std::ranges::stable_partition(order, [&](int k) { return (along_stores >> k & 1U) != 0; });
   return order;
 }
-
-}  // namespace
 
 Schedule make_schedule(const Dataflow& dataflow, const ir::Op& block_loop, const Target& target) {
   const ir::Region& body = block_loop.regions[0];

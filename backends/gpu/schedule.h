@@ -34,6 +34,9 @@ struct Schedule {
 /// Throws `limit` for a tile that the threads cannot hold.
 Schedule make_schedule(const Dataflow& dataflow, const ir::Op& block_loop, const Target& target);
 
+/// Gives `Schedule::order`.
+std::vector<int> choose_order(const Dataflow& dataflow, const ir::Op& block_loop);
+
 /// Fills in the layouts, once the threads are chosen.
 void assign_layouts(const Dataflow& dataflow, const ir::Region& body, const Target& target,
                     Schedule& schedule);

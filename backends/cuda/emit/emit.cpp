@@ -4,6 +4,7 @@
 #include <array>
 
 #include "backends/cuda/emit/expressions.h"
+#include "backends/cuda/emit/matrix.h"
 #include "backends/cuda/emit/prelude.h"
 #include "plugins/abi/tilebound_plugin.h"
 
@@ -47,18 +48,29 @@ std::string placeholders(size_t first, size_t count) {
 
 class KernelPrinter {
  public:
-  KernelPrinter(const gpu::Kernel& kernel, std::string& out)
-      : kernel_(kernel), out_(out), names_(kernel.dtypes.size()) {}
+  KernelPrinter(const gpu::Kernel& kernel, const gpu::Recipe& recipe, int architecture,
+                std::string& out)
+      : kernel_(kernel),
+        recipe_(recipe),
+        architecture_(architecture),
+        out_(out),
+        names_(kernel.dtypes.size()) {}
 
-  void print(const std::string& name, const gpu::Recipe& recipe) {
+  void print(const std::string& name) {
+    const gpu::Recipe& recipe = recipe_;
     std::string parameters;
+    for (size_t k = 0; k < recipe.tensor_maps.size(); ++k) {
+      parameters += fmt::format("const __grid_constant__ TensorMap map{}, ", k);
+    }
     for (size_t k = 0; k < recipe.slots.size(); ++k) parameters += fmt::format("u64 slot{}, ", k);
     parameters += "i64 origin_x, i64 origin_y, i64 origin_z";
     if (recipe.uses_faults) parameters += ", volatile i64* fault, u32* claim, i64 tag";
-    out_ += fmt::format("\nextern \"C\" __global__ void __launch_bounds__({}) {}({}) {{\n",
-                        recipe.threads, name, parameters);
+    if (!recipe.tensor_maps.empty()) parameters += ", u64 has_maps";
+    // Registers pass between wave groups only where the compiler knows how many there are.
+    out_ += fmt::format("\nextern \"C\" __global__ void __launch_bounds__({}{}) {}({}) {{\n",
+                        recipe.threads, recipe.is_persistent ? ", 1" : "", name, parameters);
     if (recipe.shared_bytes > 0) {
-      out_ += "  extern __shared__ __align__(16) u8 shared_bytes[];\n";
+      out_ += "  extern __shared__ __align__(1024) u8 shared_bytes[];\n";
       out_ += "  const u32 shared = __cvta_generic_to_shared(shared_bytes);\n";
     }
     print(kernel_.body);
@@ -99,6 +111,7 @@ class KernelPrinter {
   }
 
   void print(const Instruction& instruction) {
+    if (is_matrix_code(instruction.code)) return print_matrix_code(instruction);
     switch (instruction.code) {
       case Code::Constant:
         names_[instruction.results[0].id] = literal(kernel_.dtype_of(instruction.results[0]),
@@ -108,6 +121,9 @@ class KernelPrinter {
       case Code::Store: return print_access(instruction);
       case Code::Atomic: return print_atomic(instruction);
       case Code::Barrier:
+        if (instruction.scope == gpu::Scope::Role) {
+          return line(R"(asm volatile("bar.sync 1, {};" ::: "memory");)", instruction.immediate);
+        }
         return line("{}();",
                     instruction.scope == gpu::Scope::Wave ? "__syncwarp" : "__syncthreads");
       case Code::If:
@@ -117,6 +133,8 @@ class KernelPrinter {
         print(instruction.otherwise);
         return line("}}");
       case Code::Loop:
+        // Each role has few registers to spare, and its loops are long already.
+        if (recipe_.is_persistent) line("#pragma unroll 1");
         line("while (true) {{");
         print(instruction.body);
         return line("}}");
@@ -136,6 +154,8 @@ class KernelPrinter {
       case Code::Parameter: return from_bits(dtype, fmt::format("slot{}", immediate));
       case Code::ThreadId: return "threadIdx.x";
       case Code::BlockId: return fmt::format("origin_{0} + blockIdx.{0}", "xyz"[immediate]);
+      case Code::BlockCount: return "gridDim.x";
+      case Code::HasTensorMap: return fmt::format("has_maps >> {} & 1", immediate);
       case Code::Copy: return in[0].text;
       case Code::Compute: return compute(instruction, dtype, in);
       case Code::Pack: return pack(instruction.element, in);
@@ -181,6 +201,16 @@ class KernelPrinter {
       const DType dtype = kernel_.dtype_of(result);
       if (is_narrow(dtype)) write(result, from_bits(dtype, fmt::format("word{}", result.id)));
     }
+  }
+
+  void print_matrix_code(const Instruction& instruction) {
+    std::vector<Operand> results;
+    for (const Register result : instruction.results) {
+      if (name(result).empty()) write(result, "0");
+      results.push_back({name(result), kernel_.dtype_of(result)});
+    }
+    line("{}", matrix_statement(instruction, results, operands(instruction), name(instruction.when),
+                                architecture_));
   }
 
   void print_access(const Instruction& access) {
@@ -266,6 +296,8 @@ class KernelPrinter {
   }
 
   const gpu::Kernel& kernel_;
+  const gpu::Recipe& recipe_;
+  int architecture_;
   std::string& out_;
   /// How to write each register that is declared. A constant stands for itself.
   std::vector<std::string> names_;
@@ -283,12 +315,16 @@ int count_bulky_ops(const gpu::Kernel& kernel) {
 
 }  // namespace
 
-gpu::Target target_for(int architecture) {
+gpu::Target target_for(int architecture, bool is_specific) {
   int shared_kibibytes = 99;
   if (architecture < 80) shared_kibibytes = 64;
   if (architecture == 80 || architecture == 87) shared_kibibytes = 163;
   if (architecture >= 90 && architecture < 120) shared_kibibytes = 227;
-  return {.max_shared_bytes = shared_kibibytes * 1024};
+  return {.max_shared_bytes = shared_kibibytes * 1024,
+          .has_wave_products = architecture >= 80,
+          .has_f8_products = architecture >= 89,
+          .has_copy_engine = architecture >= 90,
+          .has_group_products = architecture == 90 && is_specific};
 }
 
 std::string entry_name(const ir::Program& program, size_t number) {
@@ -305,7 +341,8 @@ std::string emit_source(const ir::Program& program, const gpu::Lowered& lowered,
   std::string kernels;
   int bulky_ops = 0;
   for (size_t k = 0; k < lowered.kernels.size(); ++k) {
-    KernelPrinter(lowered.kernels[k], kernels).print(entry_name(program, k), lowered.recipes[k]);
+    KernelPrinter(lowered.kernels[k], lowered.recipes[k], architecture, kernels)
+        .print(entry_name(program, k));
     bulky_ops += count_bulky_ops(lowered.kernels[k]);
   }
   return prelude_for(kernels, architecture, bulky_ops > kMostInlinedBulkyOps) + kernels;

@@ -7,8 +7,8 @@
 
 namespace tilebound::cuda {
 
-/// The limits of an architecture, given by its number, such as 90 for sm_90 and sm_90a.
-gpu::Target target_for(int architecture);
+/// The limits of an architecture, given by its number. It `is_specific` with the suffix of sm_90a.
+gpu::Target target_for(int architecture, bool is_specific = false);
 
 /// The `extern "C"` name of the kernel of block loop `number`.
 std::string entry_name(const ir::Program& program, size_t number);

@@ -105,8 +105,12 @@ const char* float_form(ir::OpKind operation, DType dtype, gpu::Rounding rounding
     case Floor: return "floor({0})";
     case Ceil: return "ceil({0})";
     case Round: return "rint({0})";
-    case Exp: return is_f32 ? "quick_exp({0})" : "bulky_exp({0})";
-    case Exp2: return is_f32 ? "exp2f({0})" : "bulky_exp2({0})";
+    case Exp:
+      if (rounding == gpu::Rounding::Approximate) return "flushed_exp2({0} * 0x1.715476p0f)";
+      return is_f32 ? "quick_exp({0})" : "bulky_exp({0})";
+    case Exp2:
+      if (rounding == gpu::Rounding::Approximate) return "flushed_exp2({0})";
+      return is_f32 ? "exp2f({0})" : "bulky_exp2({0})";
     case Log: return "bulky_log({0})";
     case Log2: return "bulky_log2({0})";
     case Log1p: return "bulky_log1p({0})";

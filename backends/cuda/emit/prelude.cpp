@@ -117,8 +117,11 @@ INLINE T atomic_update(i64 address, T operand, T (*combine)(T, T)) {
 
 void add_arithmetic(std::vector<Function>& functions) {
   // The hardware's own exp2 flushes subnormal results; the square of half the power keeps them.
+  functions.push_back({"flushed_exp2", R"(INLINE f32 flushed_exp2(f32 x) {
+  f32 r; asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(r) : "f"(x)); return r;
+})"});
   functions.push_back({"quick_exp", R"(INLINE f32 quick_exp(f32 x) {
-  f32 root; asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(root) : "f"(x * 0x1.715476p-1f)); return root * root;
+  const f32 root = flushed_exp2(x * 0x1.715476p-1f); return root * root;
 })"});
   functions.push_back({"quick_div", R"(INLINE f32 quick_div(f32 a, f32 b) {
   f32 r; asm("div.full.f32 %0, %1, %2;" : "=f"(r) : "f"(a), "f"(b)); return r;
@@ -152,6 +155,7 @@ std::string prelude_for(std::string_view kernels, int architecture, bool outline
   add_widening(functions);
   add_extremes(functions, architecture);
   add_arithmetic(functions);
+  functions.push_back({"TensorMap", "struct alignas(64) TensorMap { u8 opaque[128]; };"});
 
   // Each comes after those that it calls, so one pass from the end finds all that are needed.
   std::string used;

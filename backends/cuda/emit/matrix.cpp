@@ -1,0 +1,210 @@
+#include "backends/cuda/emit/matrix.h"
+
+#include <span>
+
+namespace tilebound::cuda {
+namespace {
+
+using gpu::Code;
+using ir::DType;
+using Operands = std::span<const Operand>;
+
+/// Collects the arguments of an `asm`, outputs first, and gives the placeholder of each.
+class Asm {
+ public:
+  explicit Asm(std::string when) : when_(std::move(when)) {}
+
+  /// `mode` is '=' or '+'.
+  std::string outputs(Operands values, char mode) {
+    return list(values, [&](const Operand& value) {
+      return add(outputs_, fmt::format("\"{}{}\"({})", mode, letter(value.dtype), value.text));
+    });
+  }
+  std::string inputs(Operands values) {
+    return list(values,
+                [&](const Operand& value) { return input(letter(value.dtype), value.text); });
+  }
+  /// As `inputs`, but an f32 is passed as its bits.
+  std::string words(Operands values) {
+    return list(values, [&](const Operand& value) {
+      return value.dtype == DType::F32 ? input('r', fmt::format("__float_as_uint({})", value.text))
+                                       : input(letter(value.dtype), value.text);
+    });
+  }
+  std::string input(char constraint, const std::string& text) {
+    return add(inputs_, fmt::format("\"{}\"({})", constraint, text));
+  }
+  std::string shared(const Operand& address, int64_t offset = 0) {
+    return fmt::format("[{}+{}]", input('r', "shared + " + address.text), offset);
+  }
+
+  /// The condition goes inside: after an `if`, the compiler no longer counts on a wave's agreeing.
+  std::string finish(std::string ptx, bool touches_memory = true) {
+    if (!when_.empty()) {
+      ptx = fmt::format("{{ .reg .pred q; setp.ne.u32 q, {}, 0; @q {} }}",
+                        input('r', "(u32)" + when_), ptx);
+    }
+
+    return fmt::format("asm volatile(\"{}\" : {} : {}{});", ptx, outputs_, inputs_,
+                       touches_memory ? " : \"memory\"" : "");
+  }
+
+ private:
+  static char letter(DType dtype) {
+    return dtype == DType::F32 ? 'f' : dtype == DType::F64 ? 'd' : 'r';
+  }
+
+  template <typename Add>
+  static std::string list(Operands values, const Add& add) {
+    std::string text;
+    for (const Operand& value : values) text += (text.empty() ? "" : ", ") + add(value);
+    return "{" + text + "}";
+  }
+
+  std::string add(std::string& arguments, const std::string& argument) {
+    arguments += (arguments.empty() ? "" : ", ") + argument;
+    return fmt::format("%{}", count_++);
+  }
+
+  std::string when_;
+  std::string outputs_;
+  std::string inputs_;
+  int count_ = 0;
+};
+
+const char* ptx_type(DType dtype) {
+  switch (dtype) {
+    case DType::I8: return "s8";
+    case DType::I32: return "s32";
+    case DType::F8E4M3: return "e4m3";
+    case DType::F8E5M2: return "e5m2";
+    default: return ir::name_of(dtype);
+  }
+}
+
+/// Such as "k16.f32.bf16.bf16". `between` goes after the shape.
+std::string depth_and_types(DType element, DType sum, const char* between) {
+  const char* operand = element == DType::F32 ? "tf32" : ptx_type(element);
+  return fmt::format("k{}{}.{}.{}.{}", gpu::kProductBytes / ir::bytes_of(element), between,
+                     ptx_type(sum), operand, operand);
+}
+
+/// Its fields count chunks: the start in bits 0..13, the distance between panels in bits 16..29 and
+/// that between eights of rows in bits 32..45. Bits 62 and 63 name the swizzle.
+std::string descriptor(const Operand& address, const gpu::SharedOperand& operand) {
+  const uint64_t swizzle = operand.row_bytes == 128 ? 1 : operand.row_bytes == 64 ? 2 : 3;
+  const uint64_t panel = operand.has_rows_along_k ? 1 : operand.panel_bytes / gpu::kChunkBytes;
+  const uint64_t eight_rows = 8 * operand.row_bytes / gpu::kChunkBytes;
+  return fmt::format("{:#x}ull | (((shared + {}) >> 4 & 0x3fff) + {:#x}u)",
+                     swizzle << 62 | eight_rows << 32, address.text,
+                     panel << 16 | operand.offset / gpu::kChunkBytes);
+}
+
+std::string group_product(Asm& code, const gpu::Instruction& product, Operands results,
+                          Operands operands) {
+  const gpu::MatrixForm& form = product.form;
+  const bool is_a_shared = form.a.row_bytes != 0;
+  const Operands a = operands.first(operands.size() - 1).last(is_a_shared ? 1 : 4);
+  std::string arguments = code.outputs(results, form.has_addend ? '+' : '=');
+  arguments += ", " + (is_a_shared ? code.input('l', descriptor(a[0], form.a)) : code.words(a));
+  arguments += ", " + code.input('l', descriptor(operands.back(), form.b));
+  arguments += form.has_addend ? ", 1" : ", 0";
+  if (ir::is_float(product.element)) arguments += ", 1, 1";  // Neither operand is negated.
+  if (ir::bits_of(product.element) == 16) {
+    if (is_a_shared) arguments += form.a.has_rows_along_k ? ", 0" : ", 1";
+    arguments += form.b.has_rows_along_k ? ", 0" : ", 1";
+  }
+  return code.finish(fmt::format("wgmma.mma_async.sync.aligned.m64n{}{} {};", 2 * results.size(),
+                                 depth_and_types(product.element, results[0].dtype, ""),
+                                 arguments));
+}
+
+std::string wave_product(Asm& code, const gpu::Instruction& product, Operands results,
+                         Operands operands) {
+  const size_t count = results.size();
+  std::string arguments = code.outputs(results, '=');
+  arguments += ", " + code.words(operands.subspan(count, (operands.size() - count) == 2 ? 1 : 4));
+  arguments += ", " + code.words(operands.last(count / 2));
+  arguments += ", " + code.inputs(operands.first(count));
+  return code.finish(fmt::format("mma.sync.aligned.m{}n8{}.{} {};", 4 * count,
+                                 depth_and_types(product.element, results[0].dtype, ".row.col"),
+                                 ptx_type(results[0].dtype), arguments),
+                     false);
+}
+
+std::string copy_box(Asm& code, const gpu::Instruction& copy, Operands operands) {
+  const std::string place = code.shared(operands[0], copy.immediate);
+  const std::string map = code.input('l', fmt::format("&map{}", copy.map));
+  const std::string corner = code.inputs(operands.subspan(2));
+  return code.finish(
+      fmt::format("cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes "
+                  "{}, [{}, {}], {};",
+                  operands.size() - 2, place, map, corner, code.shared(operands[1])));
+}
+
+/// Naming the registers keeps the compiler from moving their other uses across the instruction.
+std::string pinning(Asm& code, const std::string& ptx, Operands registers) {
+  code.outputs(registers, '+');
+  return code.finish(ptx);
+}
+
+std::string on_signal(Asm& code, const gpu::Instruction& instruction, Operands operands,
+                      int architecture) {
+  const std::string signal = code.shared(operands[0], instruction.immediate);
+  const std::string value = operands.size() > 1 ? code.input('r', operands[1].text) : "";
+  switch (instruction.code) {
+    case Code::InitSignal:
+      return code.finish(fmt::format("mbarrier.init.shared.b64 {}, {};", signal, value));
+    case Code::HoldForChunks:
+      return code.finish(fmt::format("cp.async.mbarrier.arrive.shared.b64 {};", signal));
+    case Code::Arrive:
+      return code.finish(
+          value.empty()
+              ? fmt::format("mbarrier.arrive.shared.b64 _, {};", signal)
+              : fmt::format("mbarrier.arrive.expect_tx.shared.b64 _, {}, {};", signal, value));
+    default:
+      return code.finish(fmt::format(
+          "{{ .reg .pred p; again: mbarrier.{}_wait.parity.shared.b64 p, {}, {}; @!p bra again; }}",
+          architecture >= 90 ? "try" : "test", signal, value));
+  }
+}
+
+}  // namespace
+
+std::string matrix_statement(const gpu::Instruction& instruction,
+                             const std::vector<Operand>& results,
+                             const std::vector<Operand>& operands, const std::string& when,
+                             int architecture) {
+  Asm code(when);
+  const int64_t immediate = instruction.immediate;
+  switch (instruction.code) {
+    case Code::CopyChunk: {
+      const std::string place = code.shared(operands[0], immediate);
+      const std::string source = code.input('l', operands[1].text);
+      return code.finish(fmt::format("cp.async.cg.shared.global {}, [{}], 16, {};", place, source,
+                                     code.input('r', operands[2].text)));
+    }
+    case Code::CopyBox: return copy_box(code, instruction, operands);
+    case Code::FenceShared: return code.finish("fence.proxy.async.shared::cta;");
+    case Code::LoadMatrices: {
+      const std::string words = code.outputs(results, '=');
+      return code.finish(fmt::format("ldmatrix.sync.aligned.m8n8.x{}{}.shared.b16 {}, {};",
+                                     results.size(), instruction.transposes ? ".trans" : "", words,
+                                     code.shared(operands[0], immediate)));
+    }
+    case Code::WaveProduct: return wave_product(code, instruction, results, operands);
+    case Code::FenceProducts: return pinning(code, "wgmma.fence.sync.aligned;", operands);
+    case Code::GroupProduct: return group_product(code, instruction, results, operands);
+    case Code::CommitProducts: return code.finish("wgmma.commit_group.sync.aligned;");
+    case Code::AwaitProducts:
+      return pinning(code, fmt::format("wgmma.wait_group.sync.aligned {};", immediate), operands);
+    case Code::ShedRegisters:
+    case Code::ClaimRegisters:
+      return code.finish(fmt::format("setmaxnreg.{}.sync.aligned.u32 {};",
+                                     instruction.code == Code::ShedRegisters ? "dec" : "inc",
+                                     immediate));
+    default: return on_signal(code, instruction, operands, architecture);
+  }
+}
+
+}  // namespace tilebound::cuda

@@ -1,0 +1,302 @@
+#include "backends/gpu/matrix/computing.h"
+
+#include <algorithm>
+
+#include "backends/gpu/matrix/movers.h"
+#include "backends/gpu/matrix/transfers.h"
+
+namespace tilebound::gpu::matrix {
+namespace {
+
+using ir::OpKind;
+
+std::string describe_feed(const Dataflow& dataflow, const Transfer& feed) {
+  const ir::Access& access = feed.access();
+  const std::string stages = fmt::format("{} stage{}", feed.stages, feed.stages == 1 ? "" : "s");
+  if (feed.map_axes.empty()) return stages + ", filled by asynchronous copies of 16 bytes";
+  const auto clips = [&](const ir::Interval& each) {
+    return engine_clips(dataflow, access, each.axis);
+  };
+  std::string text = stages + ", filled by the copy engine";
+  if (!std::ranges::all_of(access.mask.intervals, clips)) {
+    return text + "; it cannot clip to a view, so a tile on that edge moves 16 bytes at a time";
+  }
+  return access.mask.intervals.empty() ? text : text + ", which clips the edges";
+}
+
+std::string describe_product(const ProductPlan& product) {
+  if (!product.is_group()) {
+    return fmt::format("tensor cores (mma.sync); not wgmma, because {}", product.why_not_group);
+  }
+  return fmt::format("tensor cores (wgmma); left operand {}, right operand {}",
+                     product.operands[0].load != nullptr ? "in its stage" : "in registers",
+                     product.stages_own_b() ? "written to shared memory first" : "in its stage");
+}
+
+}  // namespace
+
+Computing::Computing(Block& block, Values& values, const Dataflow& dataflow,
+                     const Pipeline& pipeline, Register group, bool may_take_turns)
+    : block_(block),
+      builder_(block.builder),
+      values_(values),
+      dataflow_(dataflow),
+      pipeline_(pipeline),
+      group_(group) {
+  for (const Transfer& feed : pipeline.feeds)
+    rings_.try_emplace(feed.op, block, feed, Ring::Side::Reader);
+  for (const Transfer& drain : pipeline.drains)
+    rings_.try_emplace(drain.op, block, drain, Ring::Side::Writer);
+  if (may_take_turns && block.threads > kWaveGroupThreads) {
+    turn_parity_ = builder_.copy({builder_.binary(OpKind::Xor, group, 1)})[0];
+  }
+}
+
+bool Computing::lower(const ir::Op& op, std::string& note) {
+  if (debt_ && debt_->is_running && &op == debt_->overlap.deadline) meet_deadline();
+  if (ir::is_access(op.kind)) {
+    const std::string title =
+        fmt::format("{} {}: ", ir::name_of(op.kind),
+                    dataflow_.program().tensors[op.as<ir::Access>().tensor].name);
+    if (rings_.contains(&op)) {
+      note = title + (op.kind == OpKind::Load ? take_feed(op) : give_drain(op));
+    } else if (pipeline_.remarks.contains(&op)) {
+      note = title + "not through stages, because " + pipeline_.remarks.at(&op);
+    }
+    return rings_.contains(&op);
+  }
+  if (pipeline_.products.contains(&op)) {
+    note = "dot: " + multiply(op);
+    return true;
+  }
+  if (op.kind == OpKind::For || op.kind == OpKind::Loop) open_debt(op);
+  if (op.results.size() != 1) return false;
+  if (pipeline_.only_staged.contains(op.result())) return true;
+  if (is_rough_exponential(op)) {
+    Tile tile = values_.tile(op.operands[0], values_.layout_of(op.result()));
+    for (Register& slot : tile.slots)
+      slot = builder_.compute(op.kind, ir::DType::F32, {slot}, Rounding::Approximate);
+    values_.define(op.result(), tile);
+    return true;
+  }
+  const auto shortcut = shortcuts_.find(&op);
+  if (shortcut == shortcuts_.end()) return false;
+  values_.define(op.result(), is_interior_ ? values_.tile(shortcut->second.operand,
+                                                          values_.layout_of(op.result()))
+                                           : mask_if_needed(block_, values_, op, shortcut->second));
+  note = "mask: skipped in the trips in which it leaves out no lane";
+  return true;
+}
+
+/// The tensor cores get too few of its bits for a subnormal f32 to count beside a normal one.
+bool Computing::is_rough_exponential(const ir::Op& op) const {
+  return (op.kind == OpKind::Exp || op.kind == OpKind::Exp2) &&
+         dataflow_.dtype_of(op.result()) == ir::DType::F32 &&
+         pipeline_.operand_sources.contains(op.result());
+}
+
+void Computing::finish(const ir::Op& op) {
+  if (debt_ && !op.regions.empty()) {
+    pay_debt(debt_->overlap.result);
+    debt_.reset();
+  }
+  for (const Transfer& feed : pipeline_.feeds) {
+    const bool is_owed =
+        debt_ && feed.op == pipeline_.products.at(debt_->overlap.last).operands[1].load;
+    if (feed.last_use == &op && !is_owed) arrive_as_wave(block_, stages_.at(feed.op).handover);
+  }
+}
+
+// A trip has a fast form, with no masks, in which a postponed product overlaps the work; and a
+// general one. Only a loop that has products of its own is worth the second copy.
+void Computing::lower_trip(const ir::Op& loop, const ThreadBuilder::Body& trip) {
+  const std::vector<ir::Op>& ops = loop.regions[0].ops;
+  const bool is_innermost =
+      std::ranges::all_of(ops, [](const ir::Op& op) { return op.regions.empty(); });
+  if (!is_innermost || std::ranges::count(ops, OpKind::Dot, &ir::Op::kind) == 0) return trip();
+  shortcuts_ = find_shortcuts(builder_, values_, dataflow_, loop.regions[0]);
+  std::erase_if(shortcuts_, [&](const auto& entry) {
+    return pipeline_.only_staged.contains(entry.first->result());
+  });
+  if (shortcuts_.empty() && !debt_) return trip();
+  Register is_fast = debt_ ? builder_.copy({debt_->is_owed})[0] : builder_.boolean(true);
+  for (const auto& [op, shortcut] : shortcuts_) is_fast = builder_.both(is_fast, shortcut.test);
+  block_.shared.branch(
+      is_fast,
+      [&] {
+        is_interior_ = true;
+        if (debt_) debt_->is_running = true;
+        trip();
+        is_interior_ = false;
+      },
+      [&] {
+        if (debt_) pay_debt(debt_->overlap.carried);
+        trip();
+      });
+}
+
+std::string Computing::take_feed(const ir::Op& load) {
+  Ring& ring = rings_.at(&load);
+  const Transfer& feed = ring.transfer();
+  if (debt_ && debt_->early_feed == &load) {
+    debt_->early_feed = nullptr;
+  } else {
+    stages_.insert_or_assign(&load, ring.acquire());
+  }
+  const Stage& stage = stages_.at(&load);
+  const bool feeds_group = std::ranges::any_of(pipeline_.products, [&](const auto& entry) {
+    return entry.second.is_group() &&
+           std::ranges::count(entry.second.operands, &load, &Staged::load) != 0;
+  });
+  if (feeds_group) {
+    builder_.emit({.code = Code::FenceShared,
+                   .when = builder_.negation(uses_engine(block_, values_, dataflow_, feed))});
+  }
+  if (!pipeline_.only_staged.contains(load.result())) {
+    values_.define(load.result(), stage.tile.read(values_.layout_of(load.result())));
+  }
+  return describe_feed(dataflow_, feed);
+}
+
+std::string Computing::give_drain(const ir::Op& store) {
+  const Tile tile = values_.tile(store.operands[0]);
+  const Stage stage = rings_.at(&store).acquire();
+  stage.tile.write(tile);
+  arrive_as_wave(block_, stage.handover);
+  const std::string text = "handed to the storers, who move 16 bytes at a time";
+  return store.as<ir::Access>().align < kChunkBytes ? text + " and realign each row" : text;
+}
+
+Operand Computing::operand(const ir::Op& dot, int number) {
+  const ProductPlan& product = pipeline_.products.at(&dot);
+  const auto [load, is_transposed] = product.operands[number];
+  if (load != nullptr) {
+    const PanelTile& tile = stages_.at(load).tile;
+    return is_transposed ? tile.transposed() : tile;
+  }
+  if (number == 1 && product.stages_own_b()) return stage_own_b(dot);
+  return values_.tile(
+      dot.operands[number],
+      fragment_layout(product.layout, number, product.shape.element, product.shape.depth));
+}
+
+PanelTile Computing::stage_own_b(const ir::Op& dot) {
+  const Tile tile = values_.tile(dot.operands[1]);
+  const ir::Type& type = dataflow_.program().type_of(dot.operands[1]);
+  const bool keeps_rows =
+      ir::bits_of(type.dtype) == 16 && tile.layout.fastest_axis() == 1 && Panels::can_hold(type, 1);
+  const PanelTile shared(block_, {type, keeps_rows ? 1 : 0}, builder_.i32(pipeline_.own_b_offset));
+  block_.shared.barrier();
+  shared.write(tile);
+  builder_.emit({.code = Code::FenceShared});
+  block_.shared.barrier();
+  return shared;
+}
+
+GroupProduct Computing::group_product(const ir::Op& dot) const {
+  const ProductPlan& product = pipeline_.products.at(&dot);
+  return {block_, product.shape, product.layout, group_};
+}
+
+std::string Computing::multiply(const ir::Op& dot) {
+  const ProductPlan& product = pipeline_.products.at(&dot);
+  const Operand a = operand(dot, 0);
+  const Operand b = operand(dot, 1);
+  const bool is_postponed = debt_ && &dot == debt_->overlap.last;
+  Tile addend = is_zero(dataflow_, dot.operands[2]) && !is_postponed
+                    ? Tile{product.layout}
+                    : values_.tile(dot.operands[2], product.layout);
+  if (is_postponed) {
+    postpone(std::get<Tile>(a), std::move(addend));
+    return describe_product(product) + "; it runs during the next trip's other work";
+  }
+  if (!product.is_group()) {
+    values_.define(dot.result(), wave_product(block_, product.shape, a, b, std::move(addend)));
+    return describe_product(product);
+  }
+  const bool pays = debt_ && debt_->is_running;
+  const Tile result = group_product(dot).run(
+      a, std::get<PanelTile>(b), std::move(addend),
+      pays ? [&] { start_debt(debt_->overlap.carried); } : ThreadBuilder::Body{});
+  values_.define(dot.result(), result);
+  if (debt_) take_turn();
+  return describe_product(product);
+}
+
+void Computing::open_debt(const ir::Op& loop) {
+  const std::optional<Overlap> overlap = find_overlap(pipeline_, loop);
+  if (!overlap) return;
+  const ProductShape& shape = pipeline_.products.at(overlap->last).shape;
+  const int bytes = ir::bytes_of(shape.element);
+  const Register word = builder_.constant(bytes < 4 ? ir::DType::U32 : shape.element, 0);
+  const Registers scalars =
+      builder_.copy({builder_.boolean(false), builder_.i32(0), builder_.i32(0)});
+  debt_ = {*overlap, scalars[0], scalars[1], scalars[2],
+           builder_.copy(Registers(shape.rows * shape.depth * bytes / 4 / block_.threads, word))};
+}
+
+/// The trip goes on as if the product were 0, and the next one adds it.
+void Computing::postpone(const Tile& a, Tile addend) {
+  const ir::Op& dot = *debt_->overlap.last;
+  const Stage& stage = stages_.at(pipeline_.products.at(&dot).operands[1].load);
+  builder_.assign({debt_->is_owed, debt_->address, debt_->handover},
+                  {builder_.boolean(true), stage.address, stage.handover});
+  builder_.assign(debt_->words, group_product(dot).words_of(a));
+  values_.define(dot.result(), addend);
+  pass_turn();
+}
+
+void Computing::start_debt(ir::Value sums) {
+  const ir::Op& dot = *debt_->overlap.last;
+  const ProductPlan& product = pipeline_.products.at(&dot);
+  const auto [load, is_transposed] = product.operands[1];
+  const PanelTile b(block_, rings_.at(load).transfer().panels, builder_.copy({debt_->address})[0]);
+  Registers slots = values_.tile(sums).slots;
+  group_product(dot).start(nullptr, debt_->words, is_transposed ? b.transposed() : b, slots, 0,
+                           product.shape.columns);
+}
+
+void Computing::await_debt(ir::Value sums) {
+  group_product(*debt_->overlap.last).await(values_.tile(sums).slots, debt_->words, 0);
+  arrive_as_wave(block_, debt_->handover);
+
+  debt_->is_running = false;
+}
+
+// The vendor's compiler moves a wait for products up as far as it can, ahead of the work that they
+// were to overlap. It stops at a wait for a signal, so that for the next stage goes first.
+void Computing::meet_deadline() {
+  const ir::Op* load = pipeline_.products.at(debt_->overlap.last).operands[1].load;
+  if (load >= debt_->overlap.deadline) {
+    stages_.insert_or_assign(load, rings_.at(load).acquire());
+    debt_->early_feed = load;
+  }
+  await_debt(debt_->overlap.carried);
+}
+
+void Computing::pay_debt(ir::Value sums) {
+  builder_.branch(debt_->is_owed, [&] {
+    start_debt(sums);
+    await_debt(sums);
+  });
+}
+
+// Left to themselves, two wave groups fall into step, and the tensor cores idle while both work. So
+// only one at a time may be between the two products.
+void Computing::take_turn() {
+  if (!turn_parity_) return;
+  const Register parity = builder_.copy({turn_parity_})[0];
+  builder_.assign({turn_parity_}, {builder_.binary(OpKind::Xor, parity, 1)});
+  builder_.emit({.code = Code::Await,
+                 .operands = {builder_.binary(OpKind::Mul, group_, kSignalBytes), parity},
+                 .immediate = pipeline_.turn_signals});
+}
+
+void Computing::pass_turn() {
+  if (!turn_parity_) return;
+  const Register other =
+      builder_.binary(OpKind::Mul, builder_.binary(OpKind::Xor, group_, 1), kSignalBytes);
+  arrive_as_wave(block_, builder_.binary(OpKind::Add, other, pipeline_.turn_signals));
+}
+
+}  // namespace tilebound::gpu::matrix

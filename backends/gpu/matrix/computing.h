@@ -1,0 +1,70 @@
+// The role of the threads that hold the tiles.
+#pragma once
+
+#include "backends/gpu/body.h"
+#include "backends/gpu/matrix/interior.h"
+#include "backends/gpu/matrix/overlap.h"
+#include "backends/gpu/matrix/ring.h"
+
+namespace tilebound::gpu::matrix {
+
+/// Takes over the feeds, the drains and the products, and leaves the other ops to the plain
+/// lowering. A feed is awaited at its `Load`, so nothing is still on its way when a fault or the
+/// end of the grid stops the block.
+class Computing final : public Role {
+ public:
+  /// Makes its variables, so it belongs outside the loop over the blocks. `group` is the number of
+  /// the thread's wave group. Two of them may take turns only if no barrier joins them.
+  Computing(Block& block, Values& values, const Dataflow& dataflow, const Pipeline& pipeline,
+            Register group, bool may_take_turns);
+
+  bool lower(const ir::Op& op, std::string& note) override;
+  void finish(const ir::Op& op) override;
+  void lower_trip(const ir::Op& loop, const ThreadBuilder::Body& trip) override;
+
+ private:
+  /// The product of an `Overlap` that is still owed, in variables.
+  struct Debt {
+    Overlap overlap;
+    Register is_owed;
+    Register address;  ///< Of the stage of its `b`.
+    Register handover;
+    Registers words;
+    bool is_running = false;
+    const ir::Op* early_feed = nullptr;  ///< Its stage is acquired, ahead of its `Load`.
+  };
+
+  bool is_rough_exponential(const ir::Op& op) const;
+  std::string take_feed(const ir::Op& load);
+  std::string give_drain(const ir::Op& store);
+  std::string multiply(const ir::Op& dot);
+  Operand operand(const ir::Op& dot, int number);
+  PanelTile stage_own_b(const ir::Op& dot);
+  GroupProduct group_product(const ir::Op& dot) const;
+
+  void open_debt(const ir::Op& loop);
+  void postpone(const Tile& a, Tile addend);
+  void start_debt(ir::Value sums);
+  void await_debt(ir::Value sums);
+  void meet_deadline();
+  void pay_debt(ir::Value sums);
+
+  void take_turn();
+  void pass_turn();
+
+  Block& block_;
+  ThreadBuilder& builder_;
+  Values& values_;
+  const Dataflow& dataflow_;
+  const Pipeline& pipeline_;
+  Register group_;
+  std::map<const ir::Op*, Ring> rings_;
+  std::map<const ir::Op*, Stage> stages_;  ///< By load, the one that it got last.
+  Shortcuts shortcuts_;                    ///< Of the trip that is being lowered.
+  bool is_interior_ = false;               ///< All of them apply.
+  std::optional<Debt> debt_;
+
+  Register turn_parity_;  ///< A variable, where the wave groups take turns.
+};
+
+}  // namespace tilebound::gpu::matrix

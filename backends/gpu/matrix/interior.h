@@ -1,0 +1,29 @@
+// Finds the trips of a loop in which no mask leaves a lane out, so that they need no test.
+#pragma once
+
+#include <map>
+
+#include "backends/gpu/values.h"
+
+namespace tilebound::gpu::matrix {
+
+/// Whether the guard and the intervals of `mask` let every lane of `shape` through.
+Register leaves_none_out(ThreadBuilder& builder, Values& values, const ir::Mask& mask,
+                         const ir::Shape& shape);
+
+/// Where `test` holds, a `Pad` or a `Select` gives `operand` as it is.
+struct Shortcut {
+  Register test;
+  ir::Value operand;
+};
+using Shortcuts = std::map<const ir::Op*, Shortcut>;
+
+/// For the start of a trip through `region`. It covers a `Pad`, and a `Select` that replaces the
+/// lanes of a held tile by comparing sums of scalars and lane numbers, as a causal mask does.
+Shortcuts find_shortcuts(ThreadBuilder& builder, Values& values, const Dataflow& dataflow,
+                         const ir::Region& region);
+
+/// The result of `op`, which tests its lanes only where the shortcut does not apply.
+Tile mask_if_needed(Block& block, Values& values, const ir::Op& op, const Shortcut& shortcut);
+
+}  // namespace tilebound::gpu::matrix

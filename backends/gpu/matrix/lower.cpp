@@ -1,0 +1,268 @@
+#include "backends/gpu/matrix/lower.h"
+
+#include <algorithm>
+
+#include "backends/gpu/matrix/block_order.h"
+#include "backends/gpu/matrix/computing.h"
+#include "backends/gpu/matrix/movers.h"
+
+namespace tilebound::gpu::matrix {
+namespace {
+
+using ir::DType;
+using ir::OpKind;
+
+/// Three wave groups start with 168 registers a thread, and these make the same total.
+constexpr int kMoverRegisters = 56;
+constexpr int kComputingRegisters = 224;
+constexpr int64_t kMaxLanesPerThread = 256;
+
+/// Runs a slice: each of its matrices is a transfer, and a failed check stops it without a word.
+class Mover final : public Role {
+ public:
+  Mover(const Crew& crew, const std::vector<Transfer>& transfers) : crew_(crew) {
+    for (const Transfer& transfer : transfers) {
+      const bool loads = transfer.op->kind == OpKind::Load;
+      rings_.emplace_back(crew.block, transfer, loads ? Ring::Side::Writer : Ring::Side::Reader);
+    }
+  }
+
+  bool lower(const ir::Op& op, std::string& /*note*/) override {
+    ThreadBuilder& builder = crew_.block.builder;
+    if (op.kind == OpKind::Check) {
+      builder.leave_if(builder.negation(crew_.values.scalar(op.operands[0])), Code::Return);
+      return true;
+    }
+    if (!ir::is_access(op.kind) || op.as<ir::Access>().shape.empty()) return false;
+    Ring& ring = rings_.at(next_++);
+    (op.kind == OpKind::Load ? fill_stage : empty_stage)(crew_, ring.transfer(), ring.acquire());
+    return true;
+  }
+
+ private:
+  const Crew& crew_;
+  std::vector<Ring> rings_;
+  size_t next_ = 0;
+};
+
+class KernelLowering {
+ public:
+  /// The plain lowering may use `scratch` bytes of shared memory, after the pipeline's.
+  KernelLowering(const Dataflow& dataflow, const Nesting& nesting, const ir::Op& block_loop,
+                 const Target& target, int64_t scratch)
+      : dataflow_(dataflow),
+        nesting_(nesting),
+        block_loop_(block_loop),
+        target_(target),
+        scratch_(scratch),
+        pipeline_(plan_pipeline(dataflow, nesting, block_loop, target,
+                                target.max_shared_bytes - scratch)),
+        group_(choose_group(dataflow, block_loop, pipeline_)),
+        block_(pipeline_.schedule.threads, target.wave_size),
+        builder_(block_.builder),
+        values_(block_, dataflow, pipeline_.schedule) {}
+
+  LoweredLoop run(bool follows_fault_site) {
+    builder_.location = block_loop_.location;
+    if (follows_fault_site) {
+      builder_.leave_if(builder_.emit({.code = Code::HasFaulted}, {DType::Bool})[0], Code::Return);
+    }
+    block_.thread =
+        builder_.bounded(builder_.pure(Code::ThreadId, DType::I32, 0), 0, pipeline_.threads() - 1);
+    block_.shared_base = builder_.i32(pipeline_.bytes);
+    init_signals(block_, pipeline_);
+    // The shuffle shows the vendor's compiler that a wave agrees on it.
+    const Register wave = builder_.emit(
+        {.code = Code::Shuffle,
+         .operands = {builder_.binary(OpKind::FloorDiv, block_.thread, block_.wave_size),
+                      builder_.i32(0)}},
+        {DType::I32})[0];
+    if (pipeline_.threads() == block_.threads) {
+      compute(wave);
+    } else {
+      block_.shared.exclude_other_roles();
+      builder_.branch(is_below(wave, block_.threads), [&] { compute(wave); }, [&] { move(wave); });
+    }
+    Recipe recipe = make_recipe();
+    return {builder_.finish(), std::move(recipe), describe() + report_};
+  }
+
+  int64_t scratch_used() const { return block_.shared.size(); }
+  int64_t shared_bytes() const { return pipeline_.bytes + scratch_used(); }
+
+ private:
+  Register is_below(Register wave, int threads) {
+    return builder_.binary(OpKind::Less, wave, threads / block_.wave_size);
+  }
+
+  void resize_registers(Code code, int count) {
+    if (target_.has_group_products && pipeline_.threads() == 3 * kWaveGroupThreads) {
+      builder_.emit({.code = code, .immediate = count});
+    }
+  }
+
+  void enter_next(Register round) {
+    enter_next_block(builder_, values_, block_loop_, pipeline_.schedule.order, group_, round);
+  }
+
+  void compute(Register wave) {
+    resize_registers(Code::ClaimRegisters, kComputingRegisters);
+    const auto has = [&](const auto& test) { return std::ranges::any_of(nesting_.ops(), test); };
+    const bool has_shared_tensor = has([&](const ir::Op* op) {
+      return ir::is_access(op->kind) &&
+             dataflow_.program().tensors[op->as<ir::Access>().tensor].kind ==
+                 ir::Tensor::Kind::Shared;
+    });
+    const bool has_barrier =
+        scratch_ > 0 || has([](const ir::Op* op) { return op->kind == OpKind::Barrier; });
+    const Register group =
+        builder_.binary(OpKind::FloorDiv, wave, kWaveGroupThreads / block_.wave_size);
+    Computing role(block_, values_, dataflow_, pipeline_, group, !has_barrier);
+    const Register round = builder_.copy({builder_.i64(0)})[0];
+    block_.shared.loop([&] {
+      enter_next(round);
+      report_ = lower_body(block_, values_, dataflow_, pipeline_.schedule, block_loop_.regions[0],
+                           std::move(role));
+      if (has_shared_tensor) block_.shared.barrier();  // The next block has the same bytes.
+    });
+  }
+
+  void move(Register wave) {
+    resize_registers(Code::ShedRegisters, kMoverRegisters);
+    const int storers_start = block_.threads + pipeline_.loaders;
+    builder_.branch(
+        is_below(wave, storers_start),
+        [&] { move(pipeline_.feeds, block_.threads, pipeline_.loaders); },
+        [&] { move(pipeline_.drains, storers_start, pipeline_.storers); });
+  }
+
+  void move(const std::vector<Transfer>& transfers, int first_thread, int threads) {
+    if (transfers.empty()) return;
+    std::vector<const ir::Op*> accesses;
+    for (const Transfer& transfer : transfers) accesses.push_back(transfer.op);
+    const std::optional<ir::Region> body =
+        slice(dataflow_, nesting_, block_loop_.regions[0], accesses);
+    ensure(body.has_value(), "transfers that each have a slice have none together");
+    Schedule schedule;
+    ir::for_each_op(
+        *body, [&](const ir::Op& op) { schedule.op_layouts.emplace(&op, block_.scalar_layout()); });
+
+    const Crew crew{block_, values_, dataflow_, threads,
+                    builder_.binary(OpKind::Sub, block_.thread, first_thread)};
+    Mover role(crew, transfers);
+    const Register round = builder_.copy({builder_.i64(0)})[0];
+    builder_.loop([&] {
+      enter_next(round);
+      lower_body(block_, values_, dataflow_, schedule, *body, std::move(role));
+    });
+  }
+
+  Recipe make_recipe() const {
+    Recipe recipe{.threads = pipeline_.threads(),
+                  .shared_bytes = static_cast<int>(std::min<int64_t>(shared_bytes(), INT32_MAX)),
+                  .slots = values_.slots(),
+                  .max_grid = target_.max_grid,
+                  .is_persistent = true};
+    for (const ir::Range& range : block_loop_.as<ir::Grid>().ranges) {
+      recipe.counts[0].push_back(values_.slot_of(range.count));
+    }
+    for (const Transfer& feed : pipeline_.feeds) {
+      if (!feed.map_axes.empty())
+        recipe.tensor_maps.push_back(tensor_map_of(dataflow_, values_, feed));
+    }
+    return recipe;
+  }
+
+  std::string describe() const {
+    const auto& grid = block_loop_.as<ir::Grid>();
+    std::string text = fmt::format(
+        "block loop at line {}: {} threads compute, {} load and {} store, {} bytes of shared "
+        "memory\n"
+        "  hardware blocks are persistent",
+        block_loop_.location.line, block_.threads, pipeline_.loaders, pipeline_.storers,
+        shared_bytes());
+    if (group_ > 1) {
+      text += fmt::format(", and take `{}` in groups of {}",
+                          grid.ranges[pipeline_.schedule.order[1]].name, group_);
+    }
+    text += "\n";
+    if (std::ranges::any_of(pipeline_.feeds, [&](const Transfer& feed) {
+          return feed.is_in_loop && feed.stages < grid.stages;
+        })) {
+      text += fmt::format("  `stages={}` is lowered to fit {} bytes of shared memory\n",
+                          grid.stages, target_.max_shared_bytes);
+    }
+    if (grid.cluster > 1) text += "  `cluster=` has no effect on this backend\n";
+    return text;
+  }
+
+  const Dataflow& dataflow_;
+  const Nesting& nesting_;
+  const ir::Op& block_loop_;
+  const Target& target_;
+  int64_t scratch_;
+  Pipeline pipeline_;
+  int group_;
+  Block block_;
+  ThreadBuilder& builder_;
+  Values values_;
+  std::string report_;
+};
+
+/// What in the rest of the block rules out the threads that the tensor cores ask for.
+std::string why_not_in_block(const Dataflow& dataflow, const ir::Region& body, int threads) {
+  std::string why;
+  ir::for_each_op(body, [&](const ir::Op& op) {
+    if (ir::is_access(op.kind) && !op.as<ir::Access>().placement.threads.empty()) {
+      why = "a `layout=` in the block fixes its threads";
+    }
+    for (const auto* values : {&op.operands, &op.results}) {
+      for (const ir::Value value : *values) {
+        if (ir::lane_count(dataflow.shape_of(value)) <= kMaxLanesPerThread * threads) continue;
+        why = fmt::format("the tile at line {} is too large for {} threads", op.location.line,
+                          threads);
+      }
+    }
+  });
+  return why;
+}
+
+}  // namespace
+
+Verdict examine(const Dataflow& dataflow, const ir::Op& block_loop, const Target& target) {
+  const ir::Region& body = block_loop.regions[0];
+  const int threads = computing_threads(dataflow, block_loop, target);
+  const std::string shared_reason = why_not_in_block(dataflow, body, threads);
+  Verdict verdict;
+  ir::for_each_op(body, [&](const ir::Op& op) {
+    if (op.kind != OpKind::Dot) return;
+    std::string why = why_no_product(dataflow, op, target, threads);
+    if (why.empty()) why = shared_reason;
+    verdict.uses_tensor_cores |= why.empty();
+    const std::string line =
+        fmt::format("  line {}: dot: not on the tensor cores, because {}\n", op.location.line, why);
+    if (!why.empty() && verdict.report.find(line) == std::string::npos) verdict.report += line;
+  });
+  return verdict;
+}
+
+// What the plain lowering needs is known only afterwards, and the stages then make room for it.
+LoweredLoop lower_loop(const Dataflow& dataflow, const ir::Op& block_loop, const Target& target,
+                       bool follows_fault_site) {
+  const Nesting nesting(block_loop.regions[0]);
+  for (int64_t scratch = 0;;) {
+    KernelLowering lowering(dataflow, nesting, block_loop, target, scratch);
+    LoweredLoop loop = lowering.run(follows_fault_site);
+    if (lowering.scratch_used() > scratch) {
+      scratch = lowering.scratch_used();
+      continue;
+    }
+    if (lowering.shared_bytes() <= target.max_shared_bytes) return loop;
+    throw Error(ErrorCode::Limit, "a block needs {} bytes of shared memory, and {} are available",
+                lowering.shared_bytes(), target.max_shared_bytes)
+        .at(block_loop.location)
+        .with_fix("use smaller tiles");
+  }
+}
+
+}  // namespace tilebound::gpu::matrix

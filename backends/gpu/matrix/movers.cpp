@@ -1,0 +1,246 @@
+#include "backends/gpu/matrix/movers.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "backends/gpu/matrix/interior.h"
+#include "backends/gpu/matrix/transfers.h"
+
+namespace tilebound::gpu::matrix {
+namespace {
+
+using ir::DType;
+using ir::OpKind;
+
+int64_t box_rows(const Panels& panels) {
+  constexpr int64_t kMaxBox = 256;
+  return panels.rows() <= kMaxBox ? panels.rows() : std::gcd(panels.rows(), kMaxBox);
+}
+
+/// A transfer's tile in its tensor, as rows whose lanes are consecutive.
+class Rows {
+ public:
+  Rows(const Crew& crew, const Transfer& transfer)
+      : crew_(crew),
+        builder_(crew.block.builder),
+        panels_(transfer.panels),
+        tensor_(transfer.access().tensor),
+        addressing_(crew.values.addressing(transfer.access(), {panels_.type.shape})),
+        mask_(crew.values.mask(transfer.access().mask, {panels_.type.shape})) {}
+
+  /// The lanes of the mask in each row.
+  const MaskRegisters::Interval& columns() const { return mask_.intervals[panels_.inner_axis]; }
+
+  Register has_row(Register row) const {
+    const MaskRegisters::Interval& rows = mask_.intervals[1 - panels_.inner_axis];
+    return builder_.both(mask_.guard,
+                         builder_.both(builder_.binary(OpKind::LessEqual, rows.first, row),
+                                       builder_.binary(OpKind::Less, row, rows.end)));
+  }
+
+  Register address(Register row, Register column) const {
+    const Register down = builder_.binary(OpKind::Mul, builder_.cast(row, DType::I64),
+                                          addressing_.steps[1 - panels_.inner_axis]);
+    const Register across = builder_.binary(OpKind::Mul, column, panels_.element_bytes());
+    return builder_.add(builder_.add(addressing_.base, down), builder_.cast(across, DType::I64));
+  }
+
+  void store(Register row, Register column, Register when, const Registers& values) const {
+    Instruction store{.code = Code::Store,
+                      .operands = {address(row, column)},
+                      .when = builder_.both(has_row(row), when),
+                      .tensor = tensor_};
+    store.operands.insert(store.operands.end(), values.begin(), values.end());
+    builder_.emit(std::move(store));
+  }
+
+  /// Shares out `count` places in every row, so that neighbouring threads have neighbouring places.
+  /// A thread keeps its places from row to row.
+  void for_each(int64_t count, const std::function<void(Register, Register)>& visit) const {
+    const int64_t abreast = std::gcd(count, crew_.block.wave_size);
+    const Register place = builder_.binary(OpKind::Mod, crew_.thread, abreast);
+    const Registers next =
+        builder_.copy({builder_.binary(OpKind::FloorDiv, crew_.thread, abreast)});
+    builder_.loop([&] {
+      const Register unchecked = builder_.copy(next)[0];
+      builder_.leave_if(builder_.binary(OpKind::LessEqual, builder_.i32(panels_.rows()), unchecked),
+                        Code::Break);
+      const Register row = builder_.bounded(builder_.copy(next)[0], 0, panels_.rows() - 1);
+      builder_.assign(next, {builder_.binary(OpKind::Add, row, crew_.threads / abreast)});
+      for (int64_t first = 0; first < count; first += abreast) {
+        visit(row, builder_.binary(OpKind::Add, place, first));
+      }
+    });
+  }
+
+ private:
+  const Crew& crew_;
+  ThreadBuilder& builder_;
+  const Panels& panels_;
+  int tensor_;
+  Addressing addressing_;
+  MaskRegisters mask_;
+};
+
+void copy_boxes(const Crew& crew, const Transfer& feed, const Stage& stage) {
+  ThreadBuilder& builder = crew.block.builder;
+  const Panels& panels = feed.panels;
+  // A box that starts further out than this lies wholly outside the tensor, as it does here.
+  Registers corner;
+  for (const int axis : feed.map_axes) {
+    const Register start = crew.values.scalar(feed.access().axes[axis].bound.start);
+    const Register near = builder.binary(OpKind::Max, start, -kMaxMapPosition);
+    corner.push_back(builder.cast(builder.binary(OpKind::Min, near, kMaxMapPosition), DType::I32));
+  }
+  const auto copy = [&] {
+    builder.emit({.code = Code::Arrive, .operands = {stage.handover, builder.i32(panels.bytes())}});
+    const int64_t box_columns = panels.row_bytes() / panels.element_bytes();
+    for (int64_t column = 0; column < panels.columns(); column += box_columns) {
+      for (int64_t row = 0; row < panels.rows(); row += box_rows(panels)) {
+        Instruction box{.code = Code::CopyBox,
+                        .operands = {stage.address, stage.handover,
+                                     builder.binary(OpKind::Add, corner[0], column),
+                                     builder.binary(OpKind::Add, corner[1], row)},
+                        .immediate = panels.plain_offset(row, column),
+                        .map = feed.map};
+        box.operands.insert(box.operands.end(), corner.begin() + 2, corner.end());
+        builder.emit(std::move(box));
+      }
+    }
+  };
+  // No thread may still be waiting for this stage when it comes round again.
+  builder.emit({.code = Code::Barrier, .scope = Scope::Wave});
+  builder.branch(builder.binary(OpKind::Equal, crew.thread, 0), copy, [&] {
+    if (crew.threads == crew.block.wave_size) return;
+    builder.emit(
+        {.code = Code::Arrive, .operands = {stage.handover}, .when = leads_wave(crew.block)});
+  });
+}
+
+void copy_chunks(const Crew& crew, const Transfer& feed, const Stage& stage) {
+  ThreadBuilder& builder = crew.block.builder;
+  const Panels& panels = feed.panels;
+  const Rows rows(crew, feed);
+  rows.for_each(panels.columns() / panels.chunk_columns(), [&](Register row, Register chunk) {
+    const Register column = builder.binary(OpKind::Mul, chunk, panels.chunk_columns());
+    Register lanes = builder.binary(OpKind::Max, builder.sub(rows.columns().end, column), 0);
+    lanes = builder.binary(OpKind::Min, lanes, panels.chunk_columns());
+    const Register is_present = builder.both(
+        rows.has_row(row), builder.binary(OpKind::LessEqual, rows.columns().first, column));
+    Instruction copy = stage.tile.access_at({row}, {column});
+    copy.code = Code::CopyChunk;
+    copy.tensor = feed.access().tensor;
+    copy.operands.push_back(rows.address(row, column));
+    copy.operands.push_back(builder.select(
+        is_present, builder.binary(OpKind::Mul, lanes, panels.element_bytes()), builder.i32(0)));
+    builder.emit(std::move(copy));
+  });
+  builder.emit({.code = Code::HoldForChunks, .operands = {stage.handover}});
+  arrive_as_wave(crew.block, stage.handover);
+}
+
+/// The lanes from the start of a row to its first aligned address.
+Register lanes_to_alignment(ThreadBuilder& builder, const Rows& rows, const Transfer& drain,
+                            Register row) {
+  if (drain.access().align >= kChunkBytes) return builder.i32(0);
+  const Register start = builder.cast(rows.address(row, builder.i32(0)), DType::I32);
+  const Register bytes =
+      builder.binary(OpKind::Mod, builder.sub(builder.i32(0), start), kChunkBytes);
+  return builder.binary(OpKind::FloorDiv, bytes, drain.panels.element_bytes());
+}
+
+void store_vectors(const Crew& crew, const Transfer& drain, const Stage& stage, const Rows& rows) {
+  ThreadBuilder& builder = crew.block.builder;
+  const Panels& panels = drain.panels;
+  const int64_t length = panels.chunk_columns();
+  rows.for_each(panels.columns() / length, [&](Register row, Register chunk) {
+    const auto read = [&](Register column) {
+      return builder.load(stage.tile.access_at({row}, {column}), DType::U32, kChunkBytes / 4);
+    };
+    const Register column = builder.binary(OpKind::Mul, chunk, length);
+    const Register shift = lanes_to_alignment(builder, rows, drain, row);
+    Registers words = read(column);
+    if (drain.access().align < kChunkBytes) {
+      const Register next = builder.binary(OpKind::Add, column, length);
+      const Registers more = read(builder.binary(OpKind::Min, next, panels.columns() - length));
+      words.insert(words.end(), more.begin(), more.end());
+      words = drop_bytes(builder, words, builder.binary(OpKind::Mul, shift, panels.element_bytes()),
+                         panels.element_bytes());
+    }
+    const Register first = builder.add(column, shift);
+    const Register is_whole = builder.both(starts_from(builder, {first}, rows.columns().first),
+                                           ends_by(builder, {first}, length, rows.columns().end));
+    rows.store(row, first, is_whole, words);
+  });
+}
+
+void store_ends(const Crew& crew, const Transfer& drain, const Stage& stage, const Rows& rows) {
+  ThreadBuilder& builder = crew.block.builder;
+  const int64_t length = drain.panels.chunk_columns();
+  const Register first = rows.columns().first;
+  const Register end = rows.columns().end;
+  rows.for_each(length, [&](Register row, Register place) {
+    const auto store = [&](Register from, Register until) {
+      const Register column = builder.add(from, place);
+      Instruction load = stage.tile.access_at({row}, {column});
+      load.when = builder.binary(OpKind::Less, column, until);
+      rows.store(row, column, load.when, builder.load(load, drain.panels.type.dtype, 1));
+    };
+    // The vectors cover the lanes from `low` to `high`, if that is greater.
+    const Register shift = lanes_to_alignment(builder, rows, drain, row);
+    const Register low =
+        builder.add(first, builder.binary(OpKind::Mod, builder.sub(shift, first), length));
+    const Register high =
+        builder.sub(end, builder.binary(OpKind::Mod, builder.sub(end, shift), length));
+    store(first, builder.binary(OpKind::Min, low, end));
+    store(builder.binary(OpKind::Max, low, high), end);
+  });
+}
+
+}  // namespace
+
+TensorMap tensor_map_of(const Dataflow& dataflow, const Values& values, const Transfer& feed) {
+  const ir::Tensor& tensor = dataflow.program().tensors[feed.access().tensor];
+  TensorMap map{feed.access().tensor, feed.panels.element_bytes()};
+  for (const int axis : feed.map_axes) {
+    map.axes.push_back(
+        {values.slot_of(tensor.lengths[axis]), values.slot_of(tensor.strides[axis])});
+  }
+  map.axes[0].box = feed.panels.row_bytes() / map.element_bytes;
+  map.axes[1].box = static_cast<int>(box_rows(feed.panels));
+  return map;
+}
+
+Register uses_engine(Block& block, Values& values, const Dataflow& dataflow, const Transfer& feed) {
+  ThreadBuilder& builder = block.builder;
+  if (feed.map_axes.empty()) return builder.boolean(false);
+  ir::Mask unknown = feed.access().mask;
+  std::erase_if(unknown.intervals, [&](const ir::Interval& interval) {
+    return engine_clips(dataflow, feed.access(), interval.axis);
+  });
+  return builder.both(builder.pure(Code::HasTensorMap, DType::Bool, feed.map),
+                      leaves_none_out(builder, values, unknown, feed.access().shape));
+}
+
+void fill_stage(const Crew& crew, const Transfer& feed, const Stage& stage) {
+  crew.block.builder.branch(
+      uses_engine(crew.block, crew.values, crew.dataflow, feed),
+      [&] { copy_boxes(crew, feed, stage); }, [&] { copy_chunks(crew, feed, stage); });
+}
+
+void empty_stage(const Crew& crew, const Transfer& drain, const Stage& stage) {
+  const Rows rows(crew, drain);
+  store_vectors(crew, drain, stage, rows);
+  const int64_t length = drain.panels.chunk_columns();
+  if (drain.access().align < kChunkBytes) {
+    store_ends(crew, drain, stage, rows);
+  } else if (rows.columns().multiple % length != 0) {
+    ThreadBuilder& builder = crew.block.builder;
+    const Register sides = builder.binary(OpKind::Or, rows.columns().first, rows.columns().end);
+    builder.branch(builder.binary(OpKind::NotEqual, builder.binary(OpKind::Mod, sides, length), 0),
+                   [&] { store_ends(crew, drain, stage, rows); });
+  }
+  arrive_as_wave(crew.block, stage.handover);
+}
+
+}  // namespace tilebound::gpu::matrix

@@ -1,0 +1,33 @@
+// The code of the roles that only move data: loaders and storers.
+#pragma once
+
+#include "backends/gpu/matrix/ring.h"
+#include "backends/gpu/recipe.h"
+#include "backends/gpu/values.h"
+
+namespace tilebound::gpu::matrix {
+
+/// The threads of one such role.
+struct Crew {
+  Block& block;
+  Values& values;
+  const Dataflow& dataflow;
+  int threads;
+  Register thread;  ///< Its number among them.
+};
+
+TensorMap tensor_map_of(const Dataflow& dataflow, const Values& values, const Transfer& feed);
+
+/// Whether the copy engine fetches this tile of the feed: the launch has its tensor map, and the
+/// mask leaves out only what lies outside the tensor. Any role can tell.
+Register uses_engine(Block& block, Values& values, const Dataflow& dataflow, const Transfer& feed);
+
+/// Starts the copies that fill `stage`, which hand it over when they end: boxes for the copy engine
+/// where it `uses_engine`, and else a chunk at a time.
+void fill_stage(const Crew& crew, const Transfer& feed, const Stage& stage);
+
+/// Stores the tile in `stage`. Every row moves in vectors that are aligned in the tensor, wherever
+/// it starts, and only what is left at its two ends moves lane by lane.
+void empty_stage(const Crew& crew, const Transfer& drain, const Stage& stage);
+
+}  // namespace tilebound::gpu::matrix

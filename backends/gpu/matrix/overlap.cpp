@@ -1,0 +1,66 @@
+#include "backends/gpu/matrix/overlap.h"
+
+#include <algorithm>
+
+namespace tilebound::gpu::matrix {
+namespace {
+
+bool uses(const ir::Op& op, ir::Value value) {
+  bool found = false;
+  ir::for_each_operand(op, [&](ir::Value operand) { found |= operand == value; });
+  return found;
+}
+
+/// Its `b` stays in a stage of its own for a trip longer, so the ring needs another.
+bool can_wait(const Pipeline& pipeline, const ir::Op& dot) {
+  const ProductPlan& product = pipeline.products.at(&dot);
+  const ir::Op* load = product.operands[1].load;
+  const auto feed = std::ranges::find(pipeline.feeds, load, &Transfer::op);
+  return product.operands[0].load == nullptr && feed->last_use == &dot && feed->stages > 1 &&
+         pipeline.schedule.layouts.at(dot.result()) == product.layout;
+}
+
+/// The registers that the postponed product holds while the first has its own.
+int64_t words_in_flight(const ProductShape& first, const ProductShape& last, int threads) {
+  return (first.rows * first.columns + last.rows * last.columns +
+          last.rows * last.depth * ir::bytes_of(last.element) / 4) /
+         threads;
+}
+
+}  // namespace
+
+std::optional<Overlap> find_overlap(const Pipeline& pipeline, const ir::Op& loop) {
+  constexpr int64_t kMaxWordsInFlight = 176;
+  const ir::Region& region = loop.regions[0];
+  std::vector<const ir::Op*> dots;
+  for (const ir::Op& op : region.ops) {
+    if (!op.regions.empty() || op.kind == ir::OpKind::Check) return std::nullopt;
+    if (op.kind != ir::OpKind::Dot) continue;
+    const auto product = pipeline.products.find(&op);
+    if (product == pipeline.products.end() || !product->second.is_group() ||
+        product->second.stages_own_b() || ir::bits_of(product->second.shape.element) == 8) {
+      return std::nullopt;
+    }
+    dots.push_back(&op);
+  }
+  if (dots.size() != 2 || !can_wait(pipeline, *dots[1])) return std::nullopt;
+  if (words_in_flight(pipeline.products.at(dots[0]).shape, pipeline.products.at(dots[1]).shape,
+                      pipeline.schedule.threads) > kMaxWordsInFlight) {
+    return std::nullopt;
+  }
+
+  const ir::Value sums = dots[1]->result();
+  const auto first_user = [&](ir::Value value) {
+    return std::ranges::find_if(region.ops, [&](const ir::Op& op) { return uses(op, value); });
+  };
+  if (std::ranges::count(region.yields, sums) != 1 || first_user(sums) != region.ops.end()) {
+    return std::nullopt;
+  }
+  const size_t k = std::ranges::find(region.yields, sums) - region.yields.begin();
+  const ir::Value carried = region.arguments[region.arguments.size() - region.yields.size() + k];
+  const auto user = first_user(carried);
+  if (user == region.ops.end() || &*user <= dots[0]) return std::nullopt;
+  return Overlap{dots[0], dots[1], std::min(&*user, dots[1]), carried, loop.results[k]};
+}
+
+}  // namespace tilebound::gpu::matrix

@@ -1,0 +1,26 @@
+// Keeps the tensor cores busy while a loop works on the result of one product to feed the next.
+#pragma once
+
+#include "backends/gpu/matrix/pipeline.h"
+
+namespace tilebound::gpu::matrix {
+
+/// In a loop such as attention's, a trip is `first`, work on its result, and `last`, whose sums
+/// only the next trip needs, and late. So `last` can be put off until the next trip has started its
+/// `first`, and then runs during that trip's work:
+///
+///     tensor cores:   first(j)  last(j - 1)          first(j + 1)  last(j)
+///     threads:                  work(j)                            work(j + 1)
+struct Overlap {
+  const ir::Op* first = nullptr;
+  const ir::Op* last = nullptr;
+  /// The first op that must wait for the postponed product.
+  const ir::Op* deadline = nullptr;
+  /// Its sums: in a trip, and after the loop.
+  ir::Value carried;
+  ir::Value result;
+};
+
+std::optional<Overlap> find_overlap(const Pipeline& pipeline, const ir::Op& loop);
+
+}  // namespace tilebound::gpu::matrix

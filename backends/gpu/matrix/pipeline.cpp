@@ -1,0 +1,317 @@
+#include "backends/gpu/matrix/pipeline.h"
+
+#include <algorithm>
+
+#include "backends/gpu/matrix/transfers.h"
+
+namespace tilebound::gpu::matrix {
+namespace {
+
+using ir::OpKind;
+using ir::Value;
+
+constexpr size_t kMaxFeeds = 16;
+constexpr size_t kMaxDrains = 8;
+/// Of all rings together, which makes 64 signals with those for the turns.
+constexpr int kMaxStages = 31;
+/// With this much on its way, a multiprocessor does not wait for memory.
+constexpr int64_t kEnoughBytesInFlight = int64_t{128} * 1024;
+
+int64_t bytes_of(const std::vector<Transfer>& transfers) {
+  int64_t bytes = 0;
+  for (const Transfer& each : transfers) {
+    bytes += each.stages * (each.panels.aligned_bytes() + 2 * int64_t{kSignalBytes});
+  }
+  return bytes;
+}
+
+class Planner {
+ public:
+  Planner(const Dataflow& dataflow, const Nesting& nesting, const ir::Op& block_loop,
+          const Target& target, int64_t budget)
+      : dataflow_(dataflow),
+        nesting_(nesting),
+        block_loop_(block_loop),
+        body_(block_loop.regions[0]),
+        target_(target),
+        budget_(budget) {}
+
+  Pipeline run() {
+    plan_.schedule.threads = computing_threads(dataflow_, block_loop_, target_);
+    plan_.schedule.order = choose_order(dataflow_, block_loop_);
+    choose_products();
+    choose_feeds();
+    connect_operands();
+    while (!plan_.feeds.empty() && total_bytes() > budget_) {
+      plan_.remarks[plan_.feeds.back().op] = "its stage would not fit in shared memory";
+      plan_.feeds.pop_back();
+      connect_operands();
+    }
+    find_last_uses();
+    pin_layouts();
+    assign_layouts(dataflow_, body_, target_, plan_.schedule);
+    choose_drains();
+    choose_stages();
+    assign_roles();
+    place_in_memory();
+    return std::move(plan_);
+  }
+
+ private:
+  void choose_products() {
+    const int threads = plan_.schedule.threads;
+    const auto count = [&](OpKind kind) {
+      return std::ranges::count(nesting_.ops(), kind, &ir::Op::kind);
+    };
+    const bool keeps_rows = count(OpKind::Reduce) > 0 || count(OpKind::Dot) > 1;
+    for (const ir::Op* op : nesting_.ops()) {
+      if (op->kind != OpKind::Dot || !why_no_product(dataflow_, *op, target_, threads).empty())
+        continue;
+      const ProductShape shape(dataflow_, *op);
+      std::string why = why_no_group_product(shape, target_, threads);
+      const Layout layout = accumulator_layout(shape, threads, keeps_rows || why.empty());
+      plan_.products.emplace(op, ProductPlan{shape, layout, std::move(why)});
+    }
+  }
+
+  /// Every load from which an operand is computed lane by lane is worth fetching ahead.
+  void choose_feeds() {
+    std::set<Value>& sources = plan_.operand_sources;
+    for (auto op = nesting_.ops().rbegin(); op != nesting_.ops().rend(); ++op) {
+      const std::vector<Value>& operands = (*op)->operands;
+      if (plan_.products.contains(*op)) sources.insert(operands.begin(), operands.begin() + 2);
+      const OpKind kind = (*op)->kind;
+      const bool passes = ir::is_elementwise(kind) || moves_lanes(kind) || kind == OpKind::Pad;
+      if (passes && sources.contains((*op)->result()))
+        sources.insert(operands.begin(), operands.end());
+    }
+    for (const ir::Op* op : nesting_.ops()) {
+      if (op->kind != OpKind::Load || !sources.contains(op->result())) continue;
+      std::string why = plan_.feeds.size() < kMaxFeeds
+                            ? why_no_feed(dataflow_, nesting_, body_, *op)
+                            : "the block has too many such loads";
+      if (!why.empty()) {
+        plan_.remarks[op] = std::move(why);
+        continue;
+      }
+      Transfer& feed = plan_.feeds.emplace_back(transfer_of(*op));
+      if (target_.has_copy_engine) feed.map_axes = tensor_map_axes(dataflow_, feed.access());
+    }
+  }
+
+  Transfer transfer_of(const ir::Op& op) const {
+    const auto& access = op.as<ir::Access>();
+    const ir::Type type{dataflow_.program().tensors[access.tensor].dtype, access.shape};
+    return {.op = &op,
+            .panels = {type, access.vector_axis},
+            .is_in_loop = nesting_.outer_loop(&op) != nullptr,
+            .last_use = &op};
+  }
+
+  /// Sees through transposes, and through padding that the load has done already.
+  void connect_operands() {
+    staged_.clear();
+    for (const Transfer& feed : plan_.feeds) staged_[feed.op->result()] = {feed.op};
+    for (const ir::Op* op : nesting_.ops()) {
+      if (op->operands.empty() || !staged_.contains(op->operands[0])) continue;
+      const auto [load, is_transposed] = staged_.at(op->operands[0]);
+      if (op->kind == OpKind::Permute) {
+        staged_[op->result()] = {load, is_transposed != (op->as<ir::Permutation>().order[0] == 1)};
+      } else if (op->kind == OpKind::Pad && pads_nothing(dataflow_, *op, *load, is_transposed)) {
+        staged_[op->result()] = {load, is_transposed};
+      }
+    }
+    for (auto& [op, product] : plan_.products) {
+      for (const int k : {0, 1}) {
+        product.operands[k] = {};
+        const auto found = staged_.find(op->operands[k]);
+        if (found == staged_.end()) continue;
+        const auto [load, is_transposed] = found->second;
+        const bool has_rows_along_k =
+            (load->as<ir::Access>().vector_axis == 1 - k) != is_transposed;
+        if (has_rows_along_k || !product.is_group() || ir::bits_of(product.shape.element) == 16) {
+          product.operands[k] = found->second;
+        }
+      }
+    }
+  }
+
+  void find_last_uses() {
+    for (const auto& [value, staged] : staged_) plan_.only_staged.insert(value);
+    const auto hold = [&](Value value) {
+      while (plan_.only_staged.erase(value) != 0) {
+        const ir::Op& op = *dataflow_.definition(value);
+        if (op.kind != OpKind::Load) value = op.operands[0];
+      }
+    };
+    for (const ir::Op* op : nesting_.ops()) {
+      for (const ir::Region& region : op->regions) std::ranges::for_each(region.yields, hold);
+      const auto product = plan_.products.find(op);
+      if (product == plan_.products.end()) {
+        if (op->results.empty() || !staged_.contains(op->result())) ir::for_each_operand(*op, hold);
+        continue;
+      }
+      hold(op->operands[2]);
+      for (const int k : {0, 1}) {
+        const ir::Op* load = product->second.operands[k].load;
+        if (load == nullptr) {
+          hold(op->operands[k]);
+          continue;
+        }
+        const ir::Op* user = op;
+        while (nesting_.region(user) != nesting_.region(load)) user = nesting_.parent(user);
+        std::ranges::find(plan_.feeds, load, &Transfer::op)->last_use = user;
+      }
+    }
+  }
+
+  /// Results go first: an operand that is computed from one then costs no exchange, if any can.
+  void pin_layouts() {
+    auto& pinned = plan_.schedule.pinned;
+    for (const ir::Op* op : nesting_.ops()) {
+      if (plan_.products.contains(op))
+        pinned.emplace_back(op->result(), plan_.products.at(op).layout);
+    }
+    for (const ir::Op* op : nesting_.ops()) {
+      if (!plan_.products.contains(op)) continue;
+      const ProductPlan& product = plan_.products.at(op);
+      for (int k = 0; k < (product.is_group() ? 1 : 2); ++k) {
+        if (product.operands[k].load != nullptr) continue;
+        pinned.emplace_back(
+            op->operands[k],
+            fragment_layout(product.layout, k, product.shape.element, product.shape.depth));
+      }
+    }
+  }
+
+  void choose_drains() {
+    for (const ir::Op* op : nesting_.ops()) {
+      if (op->kind != OpKind::Store || !wants_drain(dataflow_, plan_.schedule, *op)) continue;
+      std::string why = plan_.drains.size() < kMaxDrains
+                            ? why_no_drain(dataflow_, nesting_, body_, *op)
+                            : "the block has too many such stores";
+      if (why.empty()) {
+        plan_.drains.push_back(transfer_of(*op));
+        if (leaves_enough_stages()) continue;
+        plan_.drains.pop_back();
+        why = "the loads need the shared memory more";
+      }
+      plan_.remarks[op] = std::move(why);
+    }
+  }
+
+  /// Several hardware blocks of one wave group share a multiprocessor, and its shared memory.
+  int wanted_stages() const {
+    const int hint = block_loop_.as<ir::Grid>().stages;
+    if (hint > 0) return std::min(hint, kMaxStages);
+    return plan_.schedule.threads > kWaveGroupThreads ? 8 : 4;
+  }
+
+  bool leaves_enough_stages() const {
+    int64_t stage = 0;
+    for (const Transfer& feed : plan_.feeds) stage += feed.is_in_loop ? bytes_of({feed}) : 0;
+    const int64_t wanted = wanted_stages();
+    const int64_t enough =
+        stage == 0 || block_loop_.as<ir::Grid>().stages > 0
+            ? wanted
+            : std::clamp<int64_t>((kEnoughBytesInFlight - 1) / stage + 1, 2, wanted);
+    return total_bytes() + (enough - 1) * stage <= budget_;
+  }
+
+  /// A load outside every loop needs only a second stage, for the next block.
+  void choose_stages() {
+    auto spare = kMaxStages - std::ssize(plan_.feeds) - std::ssize(plan_.drains);
+    for (int stages = 2; stages <= wanted_stages(); ++stages) {
+      for (const bool is_in_loop : {true, false}) {
+        for (Transfer& feed : plan_.feeds) {
+          if (feed.is_in_loop != is_in_loop || (!is_in_loop && stages > 2)) continue;
+          ++feed.stages;
+          if (total_bytes() > budget_ || --spare < 0) --feed.stages;
+        }
+      }
+    }
+  }
+
+  /// One thread keeps the copy engine busy. Without it every chunk takes an instruction.
+  void assign_roles() {
+    const int wave = target_.wave_size;
+    int maps = 0;
+    for (Transfer& feed : plan_.feeds) {
+      if (!feed.map_axes.empty()) feed.map = maps++;
+    }
+    if (!plan_.feeds.empty()) {
+      plan_.loaders = maps == std::ssize(plan_.feeds) ? wave
+                      : plan_.drains.empty()          ? kWaveGroupThreads
+                                                      : kWaveGroupThreads / 2;
+    }
+    if (!plan_.drains.empty()) plan_.storers = kWaveGroupThreads - plan_.loaders;
+  }
+
+  int64_t own_b_bytes() const {
+    int64_t bytes = 0;
+    for (const auto& [op, product] : plan_.products) {
+      if (!product.stages_own_b()) continue;
+      bytes = std::max(bytes, Panels{dataflow_.program().type_of(op->operands[1])}.aligned_bytes());
+    }
+    return bytes;
+  }
+
+  int64_t total_bytes() const {
+    return bytes_of(plan_.feeds) + bytes_of(plan_.drains) + own_b_bytes() +
+           2 * int64_t{kSignalBytes};
+  }
+
+  void place_in_memory() {
+    int64_t end = 0;
+    const auto take = [&](int64_t bytes) { return std::exchange(end, end + bytes); };
+    plan_.own_b_offset = take(own_b_bytes());
+    for (auto* transfers : {&plan_.feeds, &plan_.drains}) {
+      for (Transfer& each : *transfers)
+        each.offset = take(each.stages * each.panels.aligned_bytes());
+    }
+    for (auto* transfers : {&plan_.feeds, &plan_.drains}) {
+      for (Transfer& each : *transfers)
+        each.signals = take(int64_t{2} * each.stages * kSignalBytes);
+    }
+    plan_.turn_signals = take(2 * int64_t{kSignalBytes});
+    plan_.bytes = end;
+  }
+
+  const Dataflow& dataflow_;
+  const Nesting& nesting_;
+  const ir::Op& block_loop_;
+  const ir::Region& body_;
+  const Target& target_;
+  int64_t budget_;
+  Pipeline plan_;
+  std::map<Value, Staged> staged_;
+};
+
+}  // namespace
+
+// A second wave group runs its products while the first waits for its own, or works on their
+// results. It is taken where each group has rows of its own, or one would run out of registers.
+int computing_threads(const Dataflow& dataflow, const ir::Op& block_loop, const Target& target) {
+  constexpr int kOne = kWaveGroupThreads;
+  constexpr int kTwo = 2 * kWaveGroupThreads;
+  constexpr int64_t kComfortableLanes = int64_t{128} * kOne;
+  bool has_rows_for_two = true;
+  bool needs_two = false;
+  bool is_large = false;
+  ir::for_each_op(block_loop.regions[0], [&](const ir::Op& op) {
+    if (op.kind != OpKind::Dot || !why_no_product(dataflow, op, target, kTwo).empty()) return;
+    const ProductShape shape(dataflow, op);
+    has_rows_for_two &= shape.rows % kOne == 0;
+    needs_two |= !why_no_product(dataflow, op, target, kOne).empty();
+    is_large |= shape.rows * shape.columns > kComfortableLanes;
+  });
+  const int hint = block_loop.as<ir::Grid>().threads;
+  return needs_two || (hint > 0 ? hint > kOne : has_rows_for_two || is_large) ? kTwo : kOne;
+}
+
+Pipeline plan_pipeline(const Dataflow& dataflow, const Nesting& nesting, const ir::Op& block_loop,
+                       const Target& target, int64_t budget) {
+  return Planner(dataflow, nesting, block_loop, target, budget).run();
+}
+
+}  // namespace tilebound::gpu::matrix

@@ -1,0 +1,88 @@
+// The stages and roles of a block loop that uses the tensor cores.
+//
+// A hardware block has up to three roles, each of which walks through the same blocks:
+//     loaders  --feeds-->  computing threads  --drains-->  storers
+// A feed or a drain is one access of the program, with a ring of stages in shared memory. Each role
+// meets the accesses in the program's order, and a stage is given back before its access comes
+// round again. So whoever is furthest behind can always go on, and nothing deadlocks.
+#pragma once
+
+#include <map>
+#include <set>
+
+#include "backends/gpu/matrix/product.h"
+#include "backends/gpu/matrix/slice.h"
+#include "backends/gpu/schedule.h"
+
+namespace tilebound::gpu::matrix {
+
+inline constexpr int kSignalBytes = 8;
+
+/// An access whose tile passes from one role to another.
+struct Transfer {
+  const ir::Op* op = nullptr;
+  Panels panels;
+  bool is_in_loop = false;
+  int stages = 1;
+  int64_t offset = 0;   ///< Of its stages.
+  int64_t signals = 0;  ///< For each stage, one that says it is full and one that it is empty.
+
+  // Of a feed.
+  /// The tensor's axes in the order of a tensor map; none if the copy engine cannot follow it.
+  std::vector<int> map_axes;
+  int map = 0;
+  /// The op of its own region after which no product reads it.
+  const ir::Op* last_use = nullptr;
+
+  const ir::Access& access() const { return op->as<ir::Access>(); }
+};
+
+/// A tile that a feed leaves in shared memory.
+struct Staged {
+  const ir::Op* load = nullptr;
+  bool is_transposed = false;
+};
+
+struct ProductPlan {
+  ProductShape shape;
+  Layout layout;
+  std::string why_not_group;
+  /// Where an operand has no load here, it comes from registers.
+  std::array<Staged, 2> operands;
+
+  bool is_group() const { return why_not_group.empty(); }
+  /// A `GroupProduct` needs `b` in shared memory, so the computing threads put it there.
+  bool stages_own_b() const { return is_group() && operands[1].load == nullptr; }
+};
+
+struct Pipeline {
+  Schedule schedule;  ///< Of the computing threads, which come first in the hardware block.
+  int loaders = 0;    ///< Threads.
+  int storers = 0;
+
+  std::map<const ir::Op*, ProductPlan> products;
+  /// The tiles from which an operand is computed lane by lane.
+  std::set<ir::Value> operand_sources;
+  std::vector<Transfer> feeds;  ///< Both are in the program's order.
+  std::vector<Transfer> drains;
+  /// Feeds and their transposes that no thread ever holds.
+  std::set<ir::Value> only_staged;
+  /// Why an op did not get the fast path.
+  std::map<const ir::Op*, std::string> remarks;
+
+  int64_t own_b_offset = 0;
+  int64_t turn_signals = 0;  ///< One for each wave group.
+  int64_t bytes = 0;         ///< Of all that is planned here.
+
+  int threads() const { return schedule.threads + (loaders + storers > 0 ? kWaveGroupThreads : 0); }
+};
+
+/// The computing threads that suit the products of `block_loop`.
+int computing_threads(const Dataflow& dataflow, const ir::Op& block_loop, const Target& target);
+
+/// Takes as many stages as fit in `budget` bytes. It goes past that only where a product cannot do
+/// with less.
+Pipeline plan_pipeline(const Dataflow& dataflow, const Nesting& nesting, const ir::Op& block_loop,
+                       const Target& target, int64_t budget);
+
+}  // namespace tilebound::gpu::matrix

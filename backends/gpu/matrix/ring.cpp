@@ -1,0 +1,72 @@
+#include "backends/gpu/matrix/ring.h"
+
+namespace tilebound::gpu::matrix {
+
+using ir::OpKind;
+
+// A wait for parity 1 passes a new signal, so the writer finds every stage empty at first.
+Ring::Ring(Block& block, const Transfer& transfer, Side side)
+    : block_(block),
+      transfer_(transfer),
+      side_(side),
+      place_(block.builder.copy(
+          {block.builder.i32(0), block.builder.i32(side == Side::Writer ? 1 : 0)})) {}
+
+Stage Ring::acquire() {
+  ThreadBuilder& builder = block_.builder;
+  const Registers now = builder.copy(place_);
+  const Register stage = transfer_.stages == 1 ? builder.i32(0) : now[0];
+  const Register wraps = builder.binary(OpKind::Equal, stage, transfer_.stages - 1);
+  builder.assign(place_,
+                 {builder.select(wraps, builder.i32(0), builder.binary(OpKind::Add, stage, 1)),
+                  builder.select(wraps, builder.binary(OpKind::Xor, now[1], 1), now[1])});
+
+  const auto place = [&](int64_t first, int64_t stride) {
+    return builder.binary(OpKind::Add, builder.binary(OpKind::Mul, stage, stride), first);
+  };
+  const Register full = place(transfer_.signals, 2 * int64_t{kSignalBytes});
+  const Register empty = builder.binary(OpKind::Add, full, kSignalBytes);
+  builder.emit({.code = Code::Await, .operands = {side_ == Side::Writer ? empty : full, now[1]}});
+  return stage_at(place(transfer_.offset, transfer_.panels.aligned_bytes()),
+                  side_ == Side::Writer ? full : empty);
+}
+
+Stage Ring::stage_at(Register address, Register handover) const {
+  return {{block_, transfer_.panels, address}, handover, address};
+}
+
+Register leads_wave(Block& block) { return block.is_first_among(block.wave_size - 1); }
+
+void arrive_as_wave(Block& block, Register signal) {
+  block.builder.emit({.code = Code::Barrier, .scope = Scope::Wave});
+  block.builder.emit({.code = Code::Arrive, .operands = {signal}, .when = leads_wave(block)});
+}
+
+void init_signals(Block& block, const Pipeline& pipeline) {
+  ThreadBuilder& builder = block.builder;
+  const auto init = [&](int64_t offset, int threads) {
+    builder.emit({.code = Code::InitSignal,
+                  .operands = {builder.i32(0), builder.i32(threads / block.wave_size)},
+                  .immediate = offset});
+  };
+  const auto init_ring = [&](const Transfer& transfer, int writers, int readers) {
+    for (int64_t stage = 0; stage < transfer.stages; ++stage) {
+      init(transfer.signals + 2 * stage * kSignalBytes, writers);
+      init(transfer.signals + (2 * stage + 1) * kSignalBytes, readers);
+    }
+  };
+  builder.branch(builder.binary(OpKind::Equal, block.thread, 0), [&] {
+    bool uses_engine = false;
+    for (const Transfer& feed : pipeline.feeds) {
+      init_ring(feed, pipeline.loaders, block.threads);
+      uses_engine |= !feed.map_axes.empty();
+    }
+    for (const Transfer& drain : pipeline.drains) init_ring(drain, block.threads, pipeline.storers);
+    init(pipeline.turn_signals, kWaveGroupThreads);
+    init(pipeline.turn_signals + kSignalBytes, kWaveGroupThreads);
+    if (uses_engine) builder.emit({.code = Code::FenceShared});
+  });
+  builder.emit({.code = Code::Barrier});
+}
+
+}  // namespace tilebound::gpu::matrix

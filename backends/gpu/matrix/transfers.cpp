@@ -1,0 +1,133 @@
+#include "backends/gpu/matrix/transfers.h"
+
+#include <algorithm>
+
+#include "backends/gpu/matrix/panel_tile.h"
+
+namespace tilebound::gpu::matrix {
+namespace {
+
+using ir::OpKind;
+
+std::optional<ir::Bits> constant_of(const Dataflow& dataflow, ir::Value value) {
+  const ir::Op* op = dataflow.definition(value);
+  while (op != nullptr && moves_lanes(op->kind)) op = dataflow.definition(op->operands[0]);
+  if (op == nullptr || op->kind != OpKind::Constant) return std::nullopt;
+  return op->as<ir::Literal>().bits;
+}
+
+const ir::Tensor& tensor_of(const Dataflow& dataflow, const ir::Access& access) {
+  return dataflow.program().tensors[access.tensor];
+}
+
+std::string why_no_transfer(const Dataflow& dataflow, const Nesting& nesting,
+                            const ir::Region& body, const ir::Op& op) {
+  const auto& access = op.as<ir::Access>();
+  const ir::Tensor& tensor = tensor_of(dataflow, access);
+  if (tensor.kind == ir::Tensor::Kind::Shared) return "the tensor is in shared memory";
+  if (access.vector_axis == ir::kNoAxis) return "no axis is known to be consecutive";
+  if (!Panels::can_hold({tensor.dtype, access.shape}, access.vector_axis)) {
+    return fmt::format("it is no matrix of whole bytes, in multiples of 8 rows of {} bytes",
+                       kProductBytes);
+  }
+  if (!slice(dataflow, nesting, body, {&op})) {
+    return "its place, its mask, or a branch or check round it depends on a tile or a written "
+           "value";
+  }
+  return {};
+}
+
+}  // namespace
+
+std::string why_no_feed(const Dataflow& dataflow, const Nesting& nesting, const ir::Region& body,
+                        const ir::Op& load) {
+  const auto& access = load.as<ir::Access>();
+  if (std::string why = why_no_transfer(dataflow, nesting, body, load); !why.empty()) return why;
+  if (!is_input(dataflow, nesting, access)) return "this block loop writes the tensor";
+  if (access.align < kChunkBytes) {
+    return fmt::format("its rows are only known to be aligned to {} bytes", access.align);
+  }
+  const int bytes = ir::bytes_of(tensor_of(dataflow, access).dtype);
+  const auto starts_in_chunk = [&](const ir::Interval& interval) {
+    return interval.axis == access.vector_axis && interval.first &&
+           interval.multiple * bytes % kChunkBytes != 0;
+  };
+  if (std::ranges::any_of(access.mask.intervals, starts_in_chunk)) {
+    return "an edge may cut off the front of a vector";
+  }
+  return {};
+}
+
+std::string why_no_drain(const Dataflow& dataflow, const Nesting& nesting, const ir::Region& body,
+                         const ir::Op& store) {
+  // The storers lag behind, so nothing in the block may depend on their having finished.
+  const ir::Op* loop = nesting.outer_loop(&store);
+  const std::vector<const ir::Op*>& ops = nesting.ops();
+  if (std::any_of(std::ranges::find(ops, loop != nullptr ? loop : &store), ops.end(),
+                  [](const ir::Op* op) { return op->kind == OpKind::Barrier; })) {
+    return "a later access may have to wait for it";
+  }
+  return why_no_transfer(dataflow, nesting, body, store);
+}
+
+bool wants_drain(const Dataflow& dataflow, const Schedule& schedule, const ir::Op& store) {
+  constexpr int64_t kLeastLanes = 1024;
+  const auto& access = store.as<ir::Access>();
+  if (access.shape.size() != 2 || ir::lane_count(access.shape) < kLeastLanes) return false;
+  if (!dataflow.is_held(store.operands[0])) return false;
+  const int64_t run = schedule.layouts.at(store.operands[0]).run(access.vector_axis);
+  return access.align < kChunkBytes ||
+         run * ir::bytes_of(tensor_of(dataflow, access).dtype) < kChunkBytes;
+}
+
+std::vector<int> tensor_map_axes(const Dataflow& dataflow, const ir::Access& access) {
+  constexpr size_t kMaxAxes = 5;
+  const ir::Tensor& tensor = tensor_of(dataflow, access);
+  if (access.offset || access.axes.size() > kMaxAxes) return {};
+  std::vector<int> axes;
+  for (const int lane_axis : {access.vector_axis, 1 - access.vector_axis, ir::kNoAxis}) {
+    const size_t before = axes.size();
+    for (int axis = tensor.rank(); axis-- > 0;) {
+      const ir::Bound& bound = access.axes[axis].bound;
+      if (bound.lane_axis != lane_axis) continue;
+      if (lane_axis != ir::kNoAxis && bound.step != 1) return {};
+      axes.push_back(axis);
+    }
+    if (lane_axis != ir::kNoAxis && axes.size() != before + 1) return {};
+  }
+  return constant_of(dataflow, tensor.strides[axes[0]]) == 1U ? axes : std::vector<int>{};
+}
+
+bool engine_clips(const Dataflow& dataflow, const ir::Access& access, int axis) {
+  if (!access.inherited.empty()) return false;
+  for (size_t k = 0; k < access.axes.size(); ++k) {
+    const ir::Bound& bound = access.axes[k].bound;
+    if (bound.lane_axis != axis) continue;
+    if (bound.low != ir::Check::Proven && !is_zero(dataflow, bound.lower)) return false;
+    if (bound.high != ir::Check::Proven && bound.upper != tensor_of(dataflow, access).lengths[k]) {
+      return false;
+    }
+  }
+  return true;
+}
+
+bool pads_nothing(const Dataflow& dataflow, const ir::Op& pad, const ir::Op& load,
+                  bool is_transposed) {
+  const ir::Mask& mask = pad.as<ir::Padding>().mask;
+  const ir::Mask& loaded = load.as<ir::Access>().mask;
+  if (!is_zero(dataflow, pad.operands[1]) || mask.lanes) return false;
+  if (mask.guard && mask.guard != loaded.guard) return false;
+  return std::ranges::all_of(mask.intervals, [&](const ir::Interval& interval) {
+    return std::ranges::any_of(loaded.intervals, [&](const ir::Interval& own) {
+      return (own.axis == interval.axis) != is_transposed &&
+             (!interval.first || interval.first == own.first) &&
+             (!interval.end || interval.end == own.end);
+    });
+  });
+}
+
+bool is_zero(const Dataflow& dataflow, ir::Value value) {
+  return constant_of(dataflow, value) == 0U;
+}
+
+}  // namespace tilebound::gpu::matrix

@@ -1,0 +1,217 @@
+"""Products on the tensor cores: every operand form, edge and role, against NumPy in f64."""
+
+import ml_dtypes
+import numpy as np
+import pytest
+
+import tilebound as tb
+
+bf16 = ml_dtypes.bfloat16
+FILL = 77
+DEVICES = ["sim:cuda", "sim:sm_80", "cuda:0"]
+
+MODULE = tb.compile("""
+@kernel
+def matmul(a: In[Any, 2], b: In[Any, 2], c: Out[Any, 2], BM: Const = 64, BN: Const = 64,
+           BK: Const = 64, stages: Const = 3, group: Const = 2):
+    M, K = a.shape
+    N = b.shape[1]
+    require(b.shape[0] == K, c.shape == (M, N))
+    for i, j in grid(range(0, M, BM), range(0, N, BN), stages=stages, group=group):
+        acc = zeros((BM, BN), promote(a.dtype, f32) if a.dtype in Float else i32)
+        for k in range(0, K, BK):
+            if a.dtype == f32:
+                acc += dot(a[i:i+BM, k:k+BK], b[k:k+BK, j:j+BN], precision="tf32")
+            else:
+                acc += a[i:i+BM, k:k+BK] @ b[k:k+BK, j:j+BN]
+        c[i:i+BM, j:j+BN] = acc
+
+@kernel
+def fused(a: In[f16, 2], b: In[i8, 2], scale: In[f16, 1], c: InOut[f32, 2], top: Out[f32, 1]):
+    M, K = a.shape
+    N = b.shape[1]
+    require(b.shape[0] == K, c.shape == (M, N), scale.shape[0] == N, top.shape[0] == M)
+    for i in grid(range(0, M, 64)):
+        acc = zeros((64, 32), f32)
+        for k in range(0, K, 32):
+            acc += f16(a[i:i+64, k:k+32] * 2) @ f16(b[k:k+32, 0:32] * scale[0:32][None, :])
+        top[i:i+64] = max(acc, axis=1)
+        c[i:i+64, 0:32] += acc
+
+@kernel
+def segments(a: In[f16, 2], b: In[f16, 2], ends: In[i32, 1], c: Out[f16, 3]):
+    for s in grid(c.shape[0]):
+        end = ends[s]
+        if end == 0:
+            continue
+        acc = zeros((64, 32), f32)
+        for k in range(0, end, 32):
+            rows = a.at[:, :end][0:64, k:k+32]
+            check(k < a.shape[1])
+            acc += pad(rows, 0) @ pad(b.at[:end, :][k:k+32, 0:32], 0)
+        c.at[s, :, 3:][0:64, -3:29] = acc
+
+@kernel
+def attend(q: In[Float, 3], k: In[Float, 3], v: In[Float, 3], o: Out[Float, 3],
+           BM: Const = 128, BN: Const = 32, window: Const = 1000):
+    H, T, _ = q.shape
+    D = const(q.shape[2])
+    require(k.shape == q.shape, v.shape == q.shape, o.shape == q.shape)
+    for h, i in grid(H, range(0, T, BM)):
+        rows = q[h, i:i+BM, 0:D]
+        top = full((BM,), -1e30, f32)
+        total = zeros((BM,), f32)
+        acc = zeros((BM, D), f32)
+        for j in range(0, min(i + BM, T), BN):
+            s = rows @ k[h, j:j+BN, 0:D].T * rsqrt(D)
+            behind = (i + arange(BM))[:, None] - (j + arange(BN))[None, :]
+            s = where((behind >= 0) & (behind < window), s, -inf)
+            new = maximum(top, max(s, axis=1))
+            p = exp(s - new[:, None])
+            fade = exp(top - new)
+            total = total * fade + sum(p, axis=1)
+            acc = acc * fade[:, None] + p.astype(v.dtype) @ v[h, j:j+BN, 0:D]
+            top = new
+        o[h, i:i+BM, 0:D] = acc / total[:, None]
+""")
+
+
+def matrix(rows, columns, dtype, transposed=False, seed=0):
+    """Small integers, whose products are exact, in aligned rows amid values that would show."""
+    if transposed:
+        return matrix(columns, rows, dtype, seed=seed).T
+    outer = np.full((rows + 2, columns // 16 * 16 + 32), FILL, dtype)
+    view = outer[1 : rows + 1, 16 : 16 + columns]
+    view[...] = np.random.default_rng([seed, rows, columns]).integers(0, 4, view.shape)
+    if np.dtype(dtype).kind != "u":
+        view[::2] = -view[::2]
+    return view
+
+
+def wide(array):
+    return array.astype(np.float64)
+
+
+def check_matmul(device, a, b, out_dtype=np.float32, margin=16, **tiles):
+    m, n = a.shape[0], b.shape[1]
+    outer = np.full((m + 2, n + 2 * margin), FILL, out_dtype)
+    expected = outer.copy()
+    expected[1:-1, margin:-margin] = wide(a) @ wide(b)
+    device.run(MODULE.matmul, a, b, outer[1:-1, margin:-margin], **tiles)
+    np.testing.assert_array_equal(wide(outer), wide(expected))
+
+
+def schedule(kernel, target, *args, **named):
+    return str(kernel.explain_for(target, *args, **named))
+
+
+@pytest.mark.parametrize("a_transposed", [False, True])
+@pytest.mark.parametrize("b_transposed", [False, True])
+@pytest.mark.parametrize(
+    "tile", [(128, 128, 64), (64, 32, 32), (64, 80, 16), (16, 64, 48), (256, 16, 128)]
+)
+def test_either_operand_may_be_transposed(device, a_transposed, b_transposed, tile):
+    bm, bn, bk = tile
+    a = matrix(bm + 3, bk + 5, np.float16, a_transposed)
+    b = matrix(bk + 5, bn + 8, np.float16, b_transposed, seed=1)
+    check_matmul(device, a, b, BM=bm, BN=bn, BK=bk)
+
+
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize("rows", [64, 32])
+@pytest.mark.parametrize(
+    "dtype",
+    [bf16, np.float32, np.float64, np.int8, np.uint8, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2],
+)
+def test_every_dtype(device, dtype, rows, transposed):
+    a, b = matrix(70, 72, dtype), matrix(72, 40, dtype, transposed, seed=1)
+    out_dtype = np.int32 if np.dtype(dtype).kind in "iu" else np.float64
+    check_matmul(device, a, b, out_dtype, BM=rows, BN=32, BK=32)
+
+
+@pytest.mark.parametrize("out_dtype", [np.float16, np.float32])
+@pytest.mark.parametrize("n, margin", [(129, 3), (67, 1), (3, 5), (61, 8)])
+def test_output_rows_may_start_anywhere(device, out_dtype, n, margin):
+    a, b = matrix(70, 16, np.float16), matrix(16, n, np.float16, seed=1)
+    check_matmul(device, a, b, out_dtype, margin, BK=16)
+
+
+@pytest.mark.parametrize("stages, group", [(1, 1), (2, 3), (50, 100)])
+def test_hints_change_no_result(device, stages, group):
+    a, b = matrix(260, 100, np.float16), matrix(100, 40, np.float16, seed=1)
+    check_matmul(device, a, b, BN=16, BK=32, stages=stages, group=group)
+
+
+def test_strides_that_the_copy_engine_cannot_follow(device):
+    a = matrix(70, 40, np.float16)[::-1]
+    b = np.broadcast_to(matrix(1, 48, np.float16, seed=1), (40, 48))
+    check_matmul(device, a, b, BK=32)
+
+
+def test_computed_operands_and_a_fused_epilogue(device):
+    a, b = matrix(70, 48, np.float16), matrix(48, 24, np.int8, seed=1)
+    scale, c = np.arange(24, dtype=np.float16), np.ones((70, 24), np.float32)
+    top = np.zeros(70, np.float32)
+    device.run(MODULE.fused, a, b, scale, c, top)
+    product = 2 * wide(a) @ (wide(b) * wide(scale))
+    np.testing.assert_array_equal(c, product + 1)
+    np.testing.assert_array_equal(top, product.max(1))
+
+
+def test_views_and_skipped_blocks_keep_the_roles_in_step(device):
+    a, b = matrix(64, 96, np.float16), matrix(96, 32, np.float16, seed=1)
+    ends = np.array([70, 0, 5, 96, 0, 0, 33, 64], np.int32)
+    c = np.full((8, 64, 32), FILL, np.float16)
+    device.run(MODULE.segments, a, b, ends, c)
+    for block, end in zip(c, ends, strict=True):
+        expected = np.full((64, 32), FILL, np.float64)
+        if end:
+            expected[:, 3:] = (wide(a[:, :end]) @ wide(b[:end]))[:, 3:]
+        np.testing.assert_array_equal(block, expected)
+
+
+def test_a_fault_in_the_loop_stops_every_role(device):
+    a, b = matrix(64, 96, np.float16), matrix(96, 32, np.float16)
+    ends = np.array([96, 1000, 96, 96, 96, 500], np.int32)
+    with pytest.raises(tb.Error) as error:
+        device.run(MODULE.segments, a, b, ends, np.zeros((6, 64, 32), np.float16))
+    assert error.value.code == "fault"
+
+
+@pytest.mark.parametrize(
+    "tokens, width, bm, window", [(270, 32, 128, 1000), (200, 80, 64, 150), (70, 16, 32, 1000)]
+)
+def test_attention(device, tokens, width, bm, window):
+    q, k, v = np.random.default_rng(0).standard_normal((3, 2, tokens, width)).astype(np.float16)
+    o = np.zeros_like(q)
+    device.run(MODULE.attend, q, k, v, o, BM=bm, window=window)
+    behind = np.subtract.outer(np.arange(tokens), np.arange(tokens))
+    p = np.exp(wide(q) @ wide(k).mT / np.sqrt(width)) * ((behind >= 0) & (behind < window))
+    np.testing.assert_allclose(o, p @ wide(v) / p.sum(-1, keepdims=True), atol=4e-3)
+
+
+def product_arguments(dtype=np.float16, n=512):
+    return np.zeros((500, 512), dtype), np.zeros((512, 512), dtype)[:, :n], np.zeros((500, n), dtype)
+
+
+@pytest.mark.parametrize(
+    "target, arguments, tiles, phrases",
+    [
+        ("sim:wave32", {}, {}, ["(wgmma)", "3 stages, filled by the copy engine", "persistent"]),
+        ("sim:wave32", {"n": 511}, {}, ["realign each row"]),
+        ("sim:wave32", {}, {"BM": 16}, ["not wgmma, because the rows are no multiple of 64"]),
+        ("sim:wave32", {}, {"BM": 10}, ["not on the tensor cores, because the tile is not made"]),
+        ("sim:wave32", {}, {"BM": 128, "BN": 256, "stages": 9}, ["`stages=9` is lowered to fit"]),
+        ("sim:wave64", {}, {}, ["not on the tensor cores, because this target"]),
+    ],
+)
+def test_the_schedule_names_the_path(target, arguments, tiles, phrases):
+    text = schedule(MODULE.matmul, target, *product_arguments(**arguments), **tiles)
+    for phrase in phrases:
+        assert phrase in text
+
+
+def test_too_much_shared_memory_is_refused_with_the_bytes():
+    with pytest.raises(tb.Error, match=r"needs \d+ bytes of shared memory, and 232448") as error:
+        schedule(MODULE.matmul, "sim:wave32", *product_arguments(), BN=256, BK=512)
+    assert error.value.code == "limit"
