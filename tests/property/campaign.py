@@ -1,6 +1,6 @@
 """Checks a property on many generated kernels, and prints the shortest failures as ready tests.
 
-python tests/property/campaign.py differential --count 1000 --device cuda:0
+python tests/property/campaign.py tiles --count 1000 --device cuda:0
 python tests/property/campaign.py soundness --count 100000
 """
 
@@ -16,21 +16,25 @@ from concurrent.futures.process import BrokenProcessPool
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import packed_kernels
+import product_kernels
 import properties
 import racy_kernels
 import tile_kernels
 
 DEVICES = ["cpu", "sim:cuda", "sim:hip"]
+GENERATORS = {"tiles": tile_kernels, "products": product_kernels, "packed": packed_kernels}
 BATCH = 20
 CPU_SECONDS_FOR_A_KERNEL = 120
 
 
 @dataclass
 class Differential:
+    kernels: str
     devices: list
 
     def generate(self, seed):
-        return "all", tile_kernels.generate(seed)
+        return self.kernels, GENERATORS[self.kernels].generate(seed)
 
     def check(self, case):
         return properties.check_agreement(case, self.devices)
@@ -126,14 +130,16 @@ def run_batches(prop, batches, worker, results):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("property", choices=["differential", "soundness"])
+    parser.add_argument("property", choices=[*GENERATORS, "soundness"])
     parser.add_argument("--count", type=int, default=100, help="kernels, each launched twice")
     parser.add_argument("--seed", type=int, default=0, help="of the first kernel")
     parser.add_argument("--device", action="append", help="to compare with debug; may be repeated")
     parser.add_argument("--show", type=int, default=3, help="how many failures to print")
     options = parser.parse_args()
     prop = (
-        Soundness() if options.property == "soundness" else Differential(options.device or DEVICES)
+        Soundness()
+        if options.property == "soundness"
+        else Differential(options.property, options.device or DEVICES)
     )
     results = run_campaign(prop, range(options.seed, options.seed + options.count))
     print(results.report(options.show))

@@ -3,7 +3,7 @@
 import ctypes
 import functools
 import mmap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import ml_dtypes
 import numpy as np
@@ -19,6 +19,7 @@ DTYPES = {
     "f8e4m3": ml_dtypes.float8_e4m3fn,
     "f8e5m2": ml_dtypes.float8_e5m2,
 }
+PACKED = ["i4", "u4", "f4e2m1"]
 CANARY = 0x4D
 
 libc = ctypes.CDLL(None)
@@ -28,7 +29,7 @@ libc.mprotect.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
 @dataclass(frozen=True)
 class Buffer:
     """Whole numbers in `low..high`. It touches the guard page after it, or with `gap` begins that
-    many elements past the one before it."""
+    many elements past the one before it. Packed elements have any bits."""
 
     dtype: str
     size: int
@@ -85,6 +86,9 @@ class GuardedPages:
     """A buffer in whole pages, with canaries in the slack and a forbidden page on each side."""
 
     def __init__(self, buffer):
+        self.packed = buffer.dtype if buffer.dtype in PACKED else None
+        if self.packed:
+            buffer = replace(buffer, dtype="u8", size=(buffer.size + 1) // 2, low=0, high=255)
         self.dtype = np.dtype(DTYPES[buffer.dtype])
         size = buffer.size * self.dtype.itemsize
         gap = (buffer.gap or 0) * self.dtype.itemsize
@@ -108,6 +112,9 @@ class GuardedPages:
         ).all()
 
     def view(self, view, on_gpu=None):
+        if self.packed:
+            storage = (self.bytes if on_gpu is None else on_gpu)[self.start : self.end]
+            return tb.packed(storage, self.packed, view.shape, view.strides, view.offset)
         strides = [stride * self.dtype.itemsize for stride in view.strides]
         first = self.start + view.offset * self.dtype.itemsize
         if on_gpu is None:

@@ -1,5 +1,6 @@
-// The device `planted`: the first device of the plugin at $PLANTED_INTO, except that each interval
-// of each access ends one lane late. The property test must notice.
+// The device `planted`: the first device of the plugin at $PLANTED_INTO, with two mistakes that the
+// property tests must notice. Each interval of an access ends one lane late, or for packed elements
+// a store gives each lane to another thread, as if no check had refused that.
 #include <dlfcn.h>
 
 #include <cstdlib>
@@ -12,7 +13,15 @@ namespace {
 
 const tb_plugin* honest = nullptr;
 
-void widen_masks(Program& program, Region& region) {
+void split_bytes(Access& store) {
+  store.placement = {};
+  for (int64_t lane = 0; lane < lane_count(store.shape); ++lane) {
+    store.placement.threads.push_back(lane % 32);
+    store.placement.registers.push_back(lane / 32);
+  }
+}
+
+void plant_mistakes(Program& program, Region& region) {
   std::vector<Op> ops;
   const auto add = [&](OpKind kind, std::vector<Value> operands, const Attribute& attribute = {}) {
     ops.push_back({kind, std::move(operands), {program.add_value({})}, attribute});
@@ -20,8 +29,11 @@ void widen_masks(Program& program, Region& region) {
   };
   const auto constant = [&](Bits value) { return add(OpKind::Constant, {}, Literal{value}); };
   for (Op& op : region.ops) {
-    for (Region& inner : op.regions) widen_masks(program, inner);
-    if (auto* access = std::get_if<Access>(&op.attribute)) {
+    for (Region& inner : op.regions) plant_mistakes(program, inner);
+    auto* access = std::get_if<Access>(&op.attribute);
+    if (access && is_packed(program.tensors[access->tensor].dtype)) {
+      if (op.kind == OpKind::Store) split_bytes(*access);
+    } else if (access) {
       for (Interval& interval : access->mask.intervals) {
         if (!interval.end) continue;
         const Value late = add(OpKind::Add, {interval.end, constant(1)});
@@ -37,10 +49,10 @@ void widen_masks(Program& program, Region& region) {
 tb_plugin_error* compile(tb_plugin_backend* backend, const tb_plugin_source* source,
                          tb_plugin_sink artifact, tb_plugin_sink report) {
   Program program = parse_program({source->ir, source->ir_size});
-  widen_masks(program, program.body);
+  plant_mistakes(program, program.body);
   const std::string text = print_program(program);
-  const tb_plugin_source widened{sizeof widened, text.data(), text.size(), source->arch};
-  return honest->compile(backend, &widened, artifact, report);
+  const tb_plugin_source planted{sizeof planted, text.data(), text.size(), source->arch};
+  return honest->compile(backend, &planted, artifact, report);
 }
 
 tb_plugin_error* list_devices(tb_plugin_backend* backend, const tb_plugin_device_info* const** out,

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 from cases import Case, run
 
-REFUSALS = ("type", "contract", "overlap", "race", "limit")
+REFUSALS = ("type", "contract", "overlap", "race", "layout", "limit")
 
 
 def assert_same_contents(got, want, who):

@@ -9,10 +9,14 @@ import tilebound as tb
 BUILD = Path(tb.__file__).parents[2]
 
 
-def test_every_device_agrees_with_debug():
-    results = run_campaign(Differential(DEVICES), range(100))
+@pytest.mark.parametrize(
+    ("kernels", "count", "devices"),
+    [("tiles", 100, DEVICES), ("products", 20, [*DEVICES, "sim:sm_80"]), ("packed", 100, DEVICES)],
+)
+def test_every_device_agrees_with_debug(kernels, count, devices):
+    results = run_campaign(Differential(kernels, devices), range(count))
     assert not results.failures, results.report()
-    assert results.count("ok") >= 150, results.report()
+    assert results.count("ok") >= count * (0.8 if kernels == "packed" else 1.5), results.report()
 
 
 def test_no_accepted_launch_races():
@@ -24,22 +28,27 @@ def test_no_accepted_launch_races():
 
 
 @pytest.mark.parametrize(
-    ("backend", "symptom"),
-    [("cpu", "the process died"), ("sim", "stray access"), ("debug", "yet the mask keeps it")],
+    ("kernels", "backend", "symptom"),
+    [
+        ("tiles", "cpu", "the process died"),
+        ("tiles", "sim", "stray access"),
+        ("tiles", "debug", "yet the mask keeps it"),
+        ("packed", "debug", "shares a byte with a lane of another thread"),
+    ],
 )
-def test_a_planted_wrong_bound_is_found(backend, symptom, monkeypatch):
+def test_a_planted_mistake_is_found(kernels, backend, symptom, monkeypatch):
     folder = BUILD / "tests/property"
     if not (folder / "libtilebound_planted.so").exists():
         pytest.skip("the package is not the one in a build tree with tests")
     monkeypatch.setenv("PLANTED_INTO", str(BUILD / f"lib/tilebound/libtilebound_{backend}.so"))
     results = run_campaign(
-        Differential(["planted"]), range(8), f'runtime.plugin_paths = ["{folder}"]'
+        Differential(kernels, ["planted"]), range(8), f'runtime.plugin_paths = ["{folder}"]'
     )
     assert any(symptom in failure for failure in results.failures), results.report()
 
 
 def test_a_failure_prints_as_a_test_that_runs():
-    prop = Differential(["sim:cuda"])
+    prop = Differential("tiles", ["sim:cuda"])
     case = prop.generate(1)[1][0]
     checked = []
     names = {"check_agreement": lambda *arguments: checked.append(arguments)}

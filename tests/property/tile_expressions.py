@@ -146,7 +146,14 @@ class TileWriter:
         makers = [self.binary] * 3 + [self.reduction] * 2
         makers += [self.cast, self.select, self.loop, self.branch]
         if axes:
-            makers += [self.broadcast, self.scan, self.window, self.reshape, self.concat]
+            makers += [
+                self.broadcast,
+                self.scan,
+                self.window,
+                self.reshape,
+                self.concat,
+                self.staged_on_chip,
+            ]
         if len(axes) > 1:
             makers += [self.permute] * 2
         if len(axes) == 2 and lanes_of(axes) <= 1024:
@@ -312,6 +319,14 @@ class TileWriter:
         y = self.padded(self.load([inner, axes[1]], dtype))
         magnitude = x.magnitude * y.magnitude * inner.extent
         return self.define(f"{x.name} @ {y.name}", x.is_float, magnitude, x.edges)
+
+    def staged_on_chip(self, axes, budget):
+        x, stage = self.tile(axes, budget), self.name("s")
+        dtype = "f32" if x.is_float else "i32"
+        self.line(f"{stage} = shared({shape_of(axes)}, {dtype})")
+        written, read = (", ".join(self.slice(Axis(axis.extent)) for axis in axes) for _ in "12")
+        self.line(f"{stage}[{written}] = {x.name}")
+        return self.define(f"{stage}[{read}]", x.is_float, x.magnitude, 1)
 
     def start_variable(self, axes):
         dtype, name = self.pick("f32", "f32", "f64", "i32", "i64"), self.name("v")
