@@ -42,25 +42,41 @@ def check_agreement(case, devices):
     return f"refused as {want.code}" if want.code in REFUSALS else want.code
 
 
-def check_soundness(case):
-    """A launch that is accepted is clean under `debug`, and sharing a buffer changes no result.
+def with_x_apart(case):
+    x, *rest = case.arguments
+    buffers = (*case.buffers, case.buffers[x.buffer])
+    return Case(case.source, buffers, (replace(x, buffer=len(case.buffers)), *rest))
 
-    For one refused as a race, `assume` lifts the refusal, so that `debug` shows who was right.
-    """
+
+def check_soundness(case):
+    """A launch that is accepted is clean under `debug`, and sharing a buffer changes no result."""
     got = run_on_debug(case)
-    x, y, *rest = case.arguments
+    x, y = case.arguments[:2]
     if got.code == "ok" and x.buffer == y.buffer:
-        buffers = (*case.buffers, case.buffers[x.buffer])
-        want = run_on_debug(
-            Case(case.source, buffers, (replace(x, buffer=len(case.buffers)), y, *rest))
-        )
+        want = run_on_debug(with_x_apart(case))
         assert want.code == "ok", f"accepted in one buffer, but in two {want.error}"
         assert_same_contents(got, replace(want, contents=want.contents[:-1]), "one buffer")
-    if got.code != "race":
-        return {"ok": "accepted", "fault": "faulted"}.get(got.code, "refused otherwise")
+    if got.code == "race" or (got.code == "overlap" and x == y):
+        return judge_refusal(case)
+    return {"ok": "accepted", "fault": "faulted"}.get(got.code, "refused otherwise")
+
+
+def judge_refusal(case):
+    """`assume` lifts the refusal, so that `debug` shows whether it was needed. In place, the kernel
+    reads `y` for `x`, and must then give what it gives with the two apart."""
+    x, y = case.arguments[:2]
     source = case.source.replace("    require(", "    assume(disjoint(y))\n    require(", 1)
-    assumed = run(replace(case, source=source), "debug")
-    assert assumed.code != "internal", str(assumed.error)
-    if assumed.has_raced:
+    assumed = replace(case, source=source)
+    if x == y:
+        assumed = with_x_apart(replace(case, source=source.replace(" x[", " y[")))
+    got = run(assumed, "debug")
+    assert got.code != "internal", str(got.error)
+    if got.has_raced:
         return "racy and refused"
-    return "safe but refused" if assumed.code == "ok" else "refused otherwise"
+    if got.code != "ok":
+        return "refused otherwise"
+    if x == y:
+        want = run(replace(assumed, source=source), "debug")
+        if want.code != "ok" or not np.array_equal(got.contents[y.buffer], want.contents[y.buffer]):
+            return "racy and refused"
+    return "safe but refused"
