@@ -89,6 +89,12 @@ FAMILIES = {
     "grid-stride loops": [
         """
     for p in grid(n):
+        k = p * B
+        while k < N:
+            y[0, {k; B}] += 1
+            k += n * B""",
+        """
+    for p in grid(n):
         for j in range(p * B, N, n * B):
             y[{0; A}, {j; B}] += 1""",
         """
