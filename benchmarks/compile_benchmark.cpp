@@ -15,13 +15,13 @@ double seconds_to_prepare(const Recipe& recipe, const std::string& device_name,
   runtime.compile("start.tb", "@kernel\ndef k():\n    for _ in grid(1):\n        pass\n")
       .kernel("k")
       .on(device)
-      .prepare({});
+      .record({});
   const Operands operands(recipe, device, 64, 4096);
   const std::string source = recipe.source();
 
   const auto start = std::chrono::steady_clock::now();
   const tb::Kernel kernel = runtime.compile(recipe.file, source).kernel(recipe.kernel).on(device);
-  kernel.prepare(operands.args());
+  kernel.record(operands.args());
   return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
 }
 

@@ -111,7 +111,8 @@ typedef struct tb_plugin_launch {
   size_t size;
   void* stream;
   /// The address of each tensor of the program, scratch included, then each argument of its top
-  /// level: an integer extended to 64 bits, or a float's own bits. An empty tensor may be at 0.
+  /// level: an integer extended to 64 bits, or a float's own bits. An empty tensor may be at 0,
+  /// a packed one counts half bytes, and a shared one has no slot.
   const uint64_t* slots;
   size_t slot_count;
   void* workspace;  ///< Uninitialised, and this launch's alone.
@@ -119,6 +120,13 @@ typedef struct tb_plugin_launch {
 } tb_plugin_launch;
 
 enum { TB_PLUGIN_PROGRAM_USES_WORKSPACE = 1 };
+
+/// Values that the tuner should try for a block loop's hint, such as "threads".
+typedef struct tb_plugin_hint {
+  const char* name;
+  const int32_t* values;
+  size_t value_count;
+} tb_plugin_hint;
 
 typedef struct tb_plugin {
   size_t size;
@@ -161,7 +169,7 @@ typedef struct tb_plugin {
   /// The program's faults carry `program_id`, which is not 0.
   tb_plugin_error* (*load)(tb_plugin_device* device, const char* artifact, size_t artifact_size,
                            uint64_t program_id, tb_plugin_program** out, uint64_t* out_flags);
-  /// Waits for the program's launches.
+  /// Launches that are already queued still run.
   void (*unload)(tb_plugin_program* program);
   /// Asked only of a program that uses a workspace, before `launch` has one or its scratch.
   tb_plugin_error* (*size_workspace)(tb_plugin_program* program, const tb_plugin_launch* launch,
@@ -187,6 +195,16 @@ typedef struct tb_plugin {
   /// Calls `work`, waits for what it queued on `stream`, and gives the time that this took there.
   tb_plugin_error* (*time)(tb_plugin_device* device, void* stream, void (*work)(void* user),
                            void* user, double* out_seconds);
+
+  // The rest may be zero.
+
+  /// Whether the work queued on `stream` is being recorded instead of run.
+  tb_plugin_error* (*is_capturing)(tb_plugin_device* device, void* stream, int32_t* out);
+  /// A `dot` is slower unless its operands' rows start at multiples of this many bytes. Where it
+  /// pays, the runtime copies an input into such rows first.
+  size_t product_row_alignment;
+  const tb_plugin_hint* hints;
+  size_t hint_count;
 } tb_plugin;
 
 /// The table lives for as long as the plugin is loaded.

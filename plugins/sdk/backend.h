@@ -47,7 +47,7 @@ class Context {
   void* log_user_ = nullptr;
 };
 
-/// Code that is loaded on a device. Its destructor waits for its launches.
+/// Code that is loaded on a device. Launches that are queued must survive its destructor.
 class Executable {
  public:
   virtual ~Executable() = default;
@@ -69,6 +69,7 @@ class Device {
   /// Takes the first fault, without waiting. With none, its `site` is 0.
   virtual Fault collect_fault() = 0;
   virtual void synchronize() = 0;
+  virtual bool is_capturing(Stream /*stream*/) { return false; }
 
   virtual void* allocate(size_t size) = 0;
   virtual void free(void* memory) noexcept = 0;
@@ -126,26 +127,34 @@ class Backend {
   virtual std::unique_ptr<Device> open_device(size_t index) = 0;
 };
 
+/// What the runtime may do to make a backend's programs faster.
+struct Preferences {
+  size_t product_row_alignment = 0;
+  std::span<const tb_plugin_hint> hints;
+};
+
 namespace detail {
 
 using Factory = std::unique_ptr<Backend> (*)(const Context&);
 
 tb_plugin_error* create(Factory factory, const tb_plugin_context* context,
                         tb_plugin_backend** out) noexcept;
-tb_plugin make_table(decltype(tb_plugin::create) create, std::span<const tb_plugin_option> options);
+tb_plugin make_table(decltype(tb_plugin::create) create, std::span<const tb_plugin_option> options,
+                     const Preferences& preferences);
 
 }  // namespace detail
 
-/// The table through which the runtime reaches a `T`. `options` must outlive it.
+/// The table through which the runtime reaches a `T`. The options and hints must outlive it.
 template <typename T>
-tb_plugin make_table(std::span<const tb_plugin_option> options = {}) {
+tb_plugin make_table(std::span<const tb_plugin_option> options = {},
+                     const Preferences& preferences = {}) {
   const auto create = [](const tb_plugin_context* context, tb_plugin_backend** out) {
     const detail::Factory factory = [](const Context& settings) -> std::unique_ptr<Backend> {
       return std::make_unique<T>(settings);
     };
     return detail::create(factory, context, out);
   };
-  return detail::make_table(create, options);
+  return detail::make_table(create, options, preferences);
 }
 
 }  // namespace tilebound::sdk

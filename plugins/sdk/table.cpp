@@ -150,6 +150,9 @@ void add_devices(tb_plugin& table) {
   table.synchronize = [](tb_plugin_device* device) {
     return guard([&] { unwrap(device)->synchronize(); });
   };
+  table.is_capturing = [](tb_plugin_device* device, Stream stream, int32_t* out) {
+    return guard([&] { *out = unwrap(device)->is_capturing(stream) ? 1 : 0; });
+  };
   table.time = [](tb_plugin_device* device, Stream stream, void (*work)(void*), void* user,
                   double* out_seconds) {
     return guard([&] { *out_seconds = unwrap(device)->time(stream, [&] { work(user); }); });
@@ -202,12 +205,16 @@ tb_plugin_error* detail::create(Factory factory, const tb_plugin_context* contex
 }
 
 tb_plugin detail::make_table(decltype(tb_plugin::create) create,
-                             std::span<const tb_plugin_option> options) {
+                             std::span<const tb_plugin_option> options,
+                             const Preferences& preferences) {
   tb_plugin table = {sizeof(tb_plugin), TB_PLUGIN_VERSION, options.data(), options.size()};
   table.destroy_error = [](tb_plugin_error* error) {
     if (error != &out_of_memory) delete static_cast<OwnedError*>(error);
   };
   table.create = create;
+  table.product_row_alignment = preferences.product_row_alignment;
+  table.hints = preferences.hints.data();
+  table.hint_count = preferences.hints.size();
   table.destroy = [](tb_plugin_backend* self) { delete self; };
   add_compiler(table);
   add_devices(table);

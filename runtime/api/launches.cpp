@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "runtime/api/boundary.h"
+#include "runtime/launch/launch.h"
 #include "runtime/launch/reports.h"
 
 using namespace tilebound;
@@ -13,15 +14,18 @@ struct tb_launch {
 
 namespace {
 
-constexpr double kDefaultTrialSeconds = 0.5;
+constexpr double kSecondsForEachCandidate = 0.05;
+constexpr double kSecondsToMeasure = 0.5;
 
-tb_trial_options read_trial_options(const tb_trial_options* given) {
-  tb_trial_options options = read_options(given);
+launch::TimingOptions read_trial_options(const tb_trial_options* given, double default_seconds) {
+  const tb_trial_options options = read_options(given);
   if (!std::isfinite(options.seconds) || options.seconds < 0) {
     throw Error(ErrorCode::Type, "a trial cannot take {} seconds", options.seconds);
   }
-  if (options.seconds == 0) options.seconds = kDefaultTrialSeconds;
-  return options;
+  return {options.seconds > 0 ? options.seconds : default_seconds,
+          [options](size_t done, size_t total) {
+            if (options.progress != nullptr) options.progress(options.progress_user, done, total);
+          }};
 }
 
 /// For a call about a recorded launch.
@@ -44,9 +48,9 @@ tb_error* tb_kernel_prepare(const tb_kernel* kernel, const tb_device* device, tb
                             const tb_arg* args, size_t arg_count, const tb_trial_options* options,
                             tb_string** out_json) {
   return guard(unwrap(kernel), [&](const Kernel& self) {
-    read_trial_options(options);
     const launch::Prepared prepared =
-        launch::prepare(self, device_for(self, device), stream, need(args, arg_count, "args"));
+        launch::prepare(self, device_for(self, device), stream, need(args, arg_count, "args"),
+                        read_trial_options(options, kSecondsForEachCandidate));
     if (out_json != nullptr) *out_json = wrap(launch::report_trial(prepared));
   });
 }
@@ -56,15 +60,12 @@ tb_error* tb_kernel_measure(const tb_kernel* kernel, const tb_device* device, tb
                             tb_string** out_json) {
   return guard(unwrap(kernel), [&](const Kernel& self) {
     tb_string*& result = need(out_json, "out_json");
-    const tb_trial_options trial = read_trial_options(options);
     const launch::Arguments arguments = need(args, arg_count, "args");
-    const auto prepared = launch::prepare(self, device_for(self, device), stream, arguments);
-    const auto progress = [&](size_t done, size_t total) {
-      if (trial.progress != nullptr) trial.progress(trial.progress_user, done, total);
-    };
-    result = wrap(launch::report_trial(
-        prepared,
-        launch::time_launch(self, prepared.device, stream, arguments, trial.seconds, progress)));
+    const auto prepared = launch::prepare(self, device_for(self, device), stream, arguments,
+                                          read_trial_options(options, kSecondsForEachCandidate));
+    const auto timing = launch::time_launch(self, prepared.device, stream, arguments,
+                                            read_trial_options(options, kSecondsToMeasure));
+    result = wrap(launch::report_trial(prepared, timing));
   });
 }
 

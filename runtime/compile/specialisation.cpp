@@ -5,6 +5,7 @@
 
 #include "runtime/compile/messages.h"
 #include "runtime/language/lower.h"
+#include "runtime/plan/safety/launch_checks.h"
 
 namespace tilebound::compile {
 namespace {
@@ -81,7 +82,8 @@ void refuse_written_contents(const ir::Program& program) {
 
 }  // namespace
 
-ConstantKey key_of(const language::Constant& constant) {
+ConstantKey key_of_candidate(const Parameter& parameter, size_t place) {
+  const language::Constant& constant = parameter.candidates.at(place);
   using enum ConstantKey::Kind;
   if (const auto* value = std::get_if<int64_t>(&constant)) {
     return {Integer, static_cast<uint64_t>(*value)};
@@ -93,7 +95,7 @@ ConstantKey key_of(const language::Constant& constant) {
   if (const auto* value = std::get_if<ir::DType>(&constant)) {
     return {DType, static_cast<uint64_t>(*value)};
   }
-  return {DefaultString, 0};
+  return {String, place};
 }
 
 language::Constant constant_of(const ConstantKey& key, const Parameter& parameter) {
@@ -102,9 +104,9 @@ language::Constant constant_of(const ConstantKey& key, const Parameter& paramete
     case ConstantKey::Kind::Real: return std::bit_cast<double>(key.bits);
     case ConstantKey::Kind::Bool: return key.bits != 0;
     case ConstantKey::Kind::DType: return static_cast<ir::DType>(key.bits);
-    case ConstantKey::Kind::DefaultString: break;
+    case ConstantKey::Kind::String: break;
   }
-  return parameter.default_value.value();
+  return key.bits == 0 ? parameter.default_value.value() : parameter.candidates.at(key.bits);
 }
 
 Specialisation::Specialisation(const language::Module& module, const language::Kernel& kernel,
@@ -112,10 +114,27 @@ Specialisation::Specialisation(const language::Module& module, const language::K
     : tensors_(request.tensors.begin(), request.tensors.end()),
       constants_(request.constants.begin(), request.constants.end()),
       is_for_reference_(request.is_for_reference),
+      hints_(request.hints),
       source_(std::move(source)) {
   ir::Program lowered = language::lower_kernel(module, kernel, bindings_for(kernel, request));
   for (size_t k = 0; k < tensors_.size(); ++k) lowered.tensors[k].storage = tensors_[k].storage;
+  fill_open_hints(lowered, hints_);
   keep_pins(lowered);
+  operands_ = ProductOperands(lowered);
+  if (!operands_.empty()) lowered_ = lowered;
+  prove(std::move(lowered));
+}
+
+Specialisation::Specialisation(const Specialisation& plain, std::span<const Repack> repacks)
+    : tensors_(plain.tensors_),
+      is_for_reference_(plain.is_for_reference_),
+      hints_(plain.hints_),
+      source_(plain.source_),
+      repacks_(repacks.begin(), repacks.end()) {
+  prove(repack(plain.lowered_, repacks));
+}
+
+void Specialisation::prove(ir::Program lowered) {
   try {
     check(std::move(lowered));
   } catch (const Error&) {
@@ -156,10 +175,34 @@ void Specialisation::check(ir::Program lowered) {
     sizes.insert(sizes.end(), tensor.strides.begin(), tensor.strides.end());
   }
   sizes_ = ir::ScalarProgram(checked_.program, sizes);
+  clusters_ = ClusterCheck(checked_.program);
+}
+
+void Specialisation::check_launch(std::span<const ir::Bits> inputs) const {
+  checked_.launch_checks->run(inputs);
+  clusters_.run(inputs);
+}
+
+const Specialisation& Specialisation::find_repacked(std::span<const ir::Bits> inputs,
+                                                    size_t row_alignment) const {
+  std::array<Repack, kMaxParameters> room{};
+  const std::span<Repack> wanted(room.data(), tensors_.size());
+  if (!operands_.choose(inputs, static_cast<int>(row_alignment), wanted)) return *this;
+  const auto matches = [&](const Specialisation& other) {
+    return std::ranges::equal(other.repacks_, wanted);
+  };
+  const Specialisation* found = repacked_.find(matches);
+  if (found == nullptr) {
+    const std::lock_guard lock(mutex_);
+    found = repacked_.find(matches);
+    if (found == nullptr) found = &repacked_.add(*this, wanted);
+  }
+  // Repacking is only for speed, so it is never why a launch is refused.
+  return found->refusal_ ? *this : *found;
 }
 
 bool Specialisation::serves(const Request& request) const {
-  if (request.is_for_reference != is_for_reference_ ||
+  if (request.is_for_reference != is_for_reference_ || request.hints != hints_ ||
       !std::ranges::equal(request.tensors, tensors_) ||
       !std::ranges::equal(request.constants, constants_)) {
     return false;
@@ -184,7 +227,7 @@ const Variant& Specialisation::add_or_share_variant(const Facts& facts) const {
     if (const Variant* shared = most_specific()) return *shared;
   }
 
-  const std::lock_guard lock(variants_mutex_);
+  const std::lock_guard lock(mutex_);
   const bool is_full = variant_count_ >= kMaxVariants;
   if (const Variant* found = is_full ? most_specific() : find_variant(facts)) return *found;
   // The last to be made has no facts, so it serves every launch that is left.

@@ -3,6 +3,8 @@
 
 #include <exception>
 
+#include "runtime/compile/hints.h"
+#include "runtime/compile/repack.h"
 #include "runtime/compile/variant.h"
 #include "runtime/language/module.h"
 
@@ -15,9 +17,10 @@ struct TensorKey {
   bool operator==(const TensorKey&) const = default;
 };
 
-/// A `language::Constant` that needs no allocation. A string can only be the parameter's default.
+/// A `language::Constant` that needs no allocation. No argument is a string, so one is
+/// known by its place in the parameter's `tune(...)`, or is its default.
 struct ConstantKey {
-  enum class Kind : uint8_t { Integer, Real, Bool, DType, DefaultString };
+  enum class Kind : uint8_t { Integer, Real, Bool, DType, String };
 
   Kind kind;
   uint64_t bits;
@@ -25,7 +28,7 @@ struct ConstantKey {
   bool operator==(const ConstantKey&) const = default;
 };
 
-ConstantKey key_of(const language::Constant& constant);
+ConstantKey key_of_candidate(const language::Parameter& parameter, size_t place);
 language::Constant constant_of(const ConstantKey& key, const language::Parameter& parameter);
 
 /// What decides a launch's specialisation.
@@ -35,6 +38,7 @@ struct Request {
   bool is_for_reference = false;
   /// The launch inputs, which decide each `const(e)`. With none, sizes get stand-ins.
   std::optional<std::span<const ir::Bits>> inputs;
+  Hints hints{};
 };
 
 class Specialisation {
@@ -43,13 +47,27 @@ class Specialisation {
   Specialisation(const language::Module& module, const language::Kernel& kernel,
                  const Request& request, SharedSource source);
 
+  /// `plain`, with some inputs repacked.
+  Specialisation(const Specialisation& plain, std::span<const Repack> repacks);
+
   bool serves(const Request& request) const;
+
+  /// The one to use on a backend with this `product_row_alignment`, which is often this one.
+  const Specialisation& with_paying_repacks(std::span<const ir::Bits> inputs,
+                                            size_t row_alignment) const {
+    return row_alignment == 0 || operands_.empty() ? *this : find_repacked(inputs, row_alignment);
+  }
+  /// By tensor parameter, or empty.
+  const std::vector<Repack>& repacks() const { return repacks_; }
+  const Hints& hints() const { return hints_; }
 
   /// Throws why no launch could be safe, if that is so. Nothing below may be used until it passes.
   void raise_refusal() const {
     if (refusal_) [[unlikely]]
       std::rethrow_exception(refusal_);
   }
+  /// Throws unless a launch with these inputs is safe.
+  void check_launch(std::span<const ir::Bits> inputs) const;
   const plan::Checked& checked() const { return checked_; }
   std::span<const ir::Tensor> scratch() const {
     return std::span(checked_.program.tensors).subspan(tensors_.size(), scratch_count_);
@@ -73,7 +91,9 @@ class Specialisation {
 
  private:
   void keep_pins(const ir::Program& lowered);
+  void prove(ir::Program lowered);
   void check(ir::Program lowered);
+  const Specialisation& find_repacked(std::span<const ir::Bits> inputs, size_t row_alignment) const;
   const Variant* find_variant(const Facts& facts) const {
     return variants_.find([&](const Variant& variant) { return variant.facts() == facts; });
   }
@@ -82,17 +102,24 @@ class Specialisation {
   std::vector<TensorKey> tensors_;
   std::vector<ConstantKey> constants_;
   bool is_for_reference_;
+  Hints hints_;
   ir::ScalarProgram pins_;
   std::exception_ptr refusal_;
   ir::ScalarProgram sizes_;
   size_t scratch_count_ = 0;
   std::vector<uint8_t> private_strides_;
+  ClusterCheck clusters_;
+  ProductOperands operands_;
   mutable host::AppendList<Variant> variants_;
   mutable std::atomic<size_t> variant_count_ = 0;
-  mutable std::mutex variants_mutex_;
+  mutable std::mutex mutex_;
   plan::Checked checked_;
   std::vector<std::string> pin_texts_;
   SharedSource source_;
+
+  std::vector<Repack> repacks_;
+  ir::Program lowered_;  ///< Kept only where there are `operands_`.
+  mutable host::AppendList<Specialisation> repacked_;
 };
 
 /// All of one kernel's. Finding one that exists neither allocates nor locks.

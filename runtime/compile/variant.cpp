@@ -23,6 +23,7 @@ Variant::Variant(const plan::Checked& checked, const Facts& facts, bool distrust
   ensure(slots_of(plan.device) == slots_of(checked.program), "a plan changed a launch's tensors");
   report_ = std::move(plan.report);
   ir_text_ = ir::print_program(plan.device);
+  if (plan.fault_sites.empty()) return;
   describe_fault_ = [sites = std::move(plan.fault_sites), kernel = checked.program.name,
                      source = std::move(source)](const host::Fault& fault) {
     ensure(fault.site <= sites.size(), "a device reported a fault at a site that does not exist");

@@ -128,8 +128,7 @@ std::string resolve_arch(std::string_view wanted, std::span<const std::string> s
                 wanted, on_device, list.empty() ? "none" : list);
   }
   if (chosen != wanted) {
-    log.warn(fmt::format("compiling for `{}`, since `{}` is not available{}", chosen, wanted,
-                         on_device));
+    log.warn(fmt::format("`{}` is not available{}, so `{}` is used", wanted, on_device, chosen));
   }
   return chosen;
 }

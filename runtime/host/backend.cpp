@@ -141,9 +141,14 @@ std::string Backend::arch_for(const Device* device) const {
   return supported.front();
 }
 
+std::string Backend::fingerprint() const {
+  const Digest digest =
+      digest_of({name_, plugin_.build(), text_of(compiler().version), settings_text_});
+  return fmt::format("{:016x}{:016x}", digest.high, digest.low);
+}
+
 Code Backend::compile(std::string_view ir, const std::string& arch) const {
-  const Digest key =
-      digest_of({name_, plugin_.build(), text_of(compiler().version), settings_text_, arch, ir});
+  const Digest key = digest_of({fingerprint(), arch, ir});
   if (std::optional<Code> code = cache_.find(key)) return std::move(*code);
 
   log_.write(LogLevel::Info, fmt::format("compiling for {}:{}", name_, arch));

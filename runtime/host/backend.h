@@ -33,6 +33,8 @@ class Backend {
   /// Resolves the configured architecture, else the own one of `device`, else the lowest.
   std::string arch_for(const Device* device) const;
 
+  /// All that decides its code, besides the program and the architecture.
+  std::string fingerprint() const;
   /// Compiles a proved program, unless the cache has its code.
   Code compile(std::string_view ir, const std::string& arch) const;
   std::string emit(std::string_view ir, const std::string& arch, const std::string& stage) const;

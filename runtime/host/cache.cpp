@@ -94,13 +94,17 @@ std::optional<Code> Cache::find(const Digest& key) const {
     const std::lock_guard lock(mutex_);
     if (const auto found = remembered_.find(key); found != remembered_.end()) return found->second;
   }
-  std::optional<Code> code = uses_disk() ? read(key) : std::nullopt;
+  std::optional<Code> code = find_on_disk(key);
   if (code) remember(key, *code);
   return code;
 }
 
 void Cache::store(const Digest& key, const Code& code) const {
   remember(key, code);
+  store_on_disk(key, code);
+}
+
+void Cache::store_on_disk(const Digest& key, const Code& code) const {
   if (!uses_disk()) return;
   try {
     write(key, code);
@@ -124,7 +128,8 @@ fs::path Cache::path_of(const Digest& key) const {
   return folder_ / fmt::format("{:016x}{:016x}{}", key.high, key.low, kSuffix);
 }
 
-std::optional<Code> Cache::read(const Digest& key) const {
+std::optional<Code> Cache::find_on_disk(const Digest& key) const {
+  if (!uses_disk()) return std::nullopt;
   const fs::path path = path_of(key);
   std::optional<Code> code;
   try {

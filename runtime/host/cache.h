@@ -44,6 +44,10 @@ class Cache {
   std::optional<Code> find(const Digest& key) const;
   void store(const Digest& key, const Code& code) const;
 
+  /// For an entry that other processes may replace.
+  std::optional<Code> find_on_disk(const Digest& key) const;
+  void store_on_disk(const Digest& key, const Code& code) const;
+
   Usage disk_usage() const;
   /// Removes the entries that were used longest ago, until at most `max_bytes` are left. Returns
   /// whether that succeeded.
@@ -52,7 +56,7 @@ class Cache {
  private:
   bool uses_disk() const { return !folder_.empty() && max_bytes_ > 0; }
   std::filesystem::path path_of(const Digest& key) const;
-  std::optional<Code> read(const Digest& key) const;
+
   void write(const Digest& key, const Code& code) const;
   void remember(const Digest& key, const Code& code) const;
 

@@ -51,29 +51,39 @@ void Device::raise_fault() const {
   if (fault.site == 0) return;  // Another thread has it.
 
   const auto found = programs_.find(fault.program_id);
-  ensure(found != programs_.end(), "a device reported a fault in a program that it never loaded");
-  FileError error = found->second.describe(fault);
-  std::erase_if(programs_, [](const auto& entry) { return entry.second.is_retired; });
-  throw std::move(error);
+  ensure(found != programs_.end(), "a device reported a fault in a program that has none");
+  throw found->second.describe(fault);
 }
 
 uint64_t Device::register_program(FaultDescriber describer) const {
+  const uint64_t id = ++clock_;
   const std::lock_guard lock(programs_mutex_);
-  programs_[++last_program_id_] = {std::move(describer)};
-  return last_program_id_;
+  if (describer) programs_[id] = {std::move(describer)};
+  return id;
 }
 
 void Device::retire_program(uint64_t id) const noexcept {
   const std::lock_guard lock(programs_mutex_);
-  if (has_pending_fault()) {
-    programs_.find(id)->second.is_retired = true;
-  } else {
-    programs_.erase(id);
+  if (const auto found = programs_.find(id); found != programs_.end()) {
+    found->second.retired_at = ++clock_;
   }
 }
 
 void Device::wait() const {
-  if (is_open()) plugin_.check(plugin_->synchronize(handle()));
+  if (!is_open()) return;
+  const uint64_t start = ++clock_;
+  plugin_.check(plugin_->synchronize(handle()));
+  const std::lock_guard lock(programs_mutex_);
+  if (has_pending_fault()) return;
+  std::erase_if(programs_, [&](const auto& entry) { return entry.second.retired_at < start; });
+}
+
+bool Device::is_capturing(Stream stream) const {
+  int32_t answer = 0;
+  if (plugin_->is_capturing != nullptr) {
+    plugin_.check(plugin_->is_capturing(handle(), stream, &answer));
+  }
+  return answer != 0;
 }
 
 void Device::zero(Stream stream, void* destination, size_t size) const {

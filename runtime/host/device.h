@@ -17,7 +17,8 @@ class Backend;
 
 using Stream = void*;
 using Fault = tb_plugin_fault;
-/// Puts a program's fault into words. It may be called after the program has gone.
+/// Puts a program's fault into words. It may be called after the program has gone. It is empty
+/// for a program that cannot fault.
 using FaultDescriber = std::function<FileError(const Fault&)>;
 
 /// Where bytes live.
@@ -76,6 +77,7 @@ class Device {
   }
   /// Waits for every stream. Faults stay pending.
   void wait() const;
+  bool is_capturing(Stream stream) const;
 
   void zero(Stream stream, void* destination, size_t size) const;
   /// Either side may be the host's. It has finished on return.
@@ -105,11 +107,13 @@ class Device {
 
   struct Registered {
     FaultDescriber describe;
-    bool is_retired = false;  ///< It was unloaded while a fault was pending.
+    /// The clock when it was unloaded. It may still fault until the next wait that starts later.
+    uint64_t retired_at = UINT64_MAX;
   };
   mutable std::mutex programs_mutex_;
   mutable std::map<uint64_t, Registered> programs_;
-  mutable uint64_t last_program_id_ = 0;
+  /// Ticks at each load, unload and wait, and gives programs their ids.
+  mutable std::atomic<uint64_t> clock_ = 0;
 };
 
 /// Uninitialised memory on a device.

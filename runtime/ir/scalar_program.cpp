@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "runtime/ir/arithmetic.h"
 
@@ -87,6 +88,9 @@ void ScalarProgram::run(std::span<const Bits> inputs, std::span<Bits> outputs) c
         case Add: result = a + b; continue;
         case Sub: result = a - b; continue;
         case Mul: result = a * b; continue;
+        case Negate: result = -a; continue;
+        case Min: result = (step.is_i64 ? signed_a < signed_b : a < b) ? a : b; continue;
+        case Max: result = (step.is_i64 ? signed_a < signed_b : a < b) ? b : a; continue;
         case Equal: result = a == b; continue;
         case Less: result = step.is_i64 ? signed_a < signed_b : a < b; continue;
         case LessEqual: result = step.is_i64 ? signed_a <= signed_b : a <= b; continue;
@@ -96,6 +100,12 @@ void ScalarProgram::run(std::span<const Bits> inputs, std::span<Bits> outputs) c
           continue;
         case FloorDiv:
         case Mod:
+          if (signed_b > 0 && (b & (b - 1)) == 0) {
+            const int shift = std::countr_zero(b);
+            const Bits quotient = step.is_i64 ? static_cast<Bits>(signed_a >> shift) : a >> shift;
+            result = step.kind == Mod ? a & (b - 1) : quotient;
+            continue;
+          }
           if (signed_a < 0 || signed_b <= 0) break;
           result = step.kind == Mod ? a % b : a / b;
           continue;

@@ -232,26 +232,59 @@ compile::ConstantKey read_constant(const Parameter& parameter, const tb_arg& giv
       }
       refuse(ErrorCode::Type, parameter, "is the unknown dtype {}", argument.as.dtype);
     case TB_ARG_DEFAULT:
-      if (parameter.info.has_default) return {DefaultString, 0};
+      if (parameter.info.has_default) return {String, 0};
       [[fallthrough]];
     default: refuse_kind(parameter, argument, "a constant");
   }
 }
 
-Binding::Binding(const Kernel& kernel, Arguments arguments, Purpose purpose) {
+void Binding::read(const Kernel& kernel, Arguments arguments, Purpose purpose) {
   static constexpr tb_arg kLeftOut = {TB_ARG_DEFAULT};
   check_count(kernel, arguments);
+  keys.clear();
+  tensors.clear();
+  constants.clear();
+  open_constants.clear();
+  inputs.clear();
   size_t position = 0;
   for (const Parameter& parameter : kernel.parameters) {
     const tb_arg& argument = position < arguments.size() ? arguments[position++] : kLeftOut;
     if (parameter.kind <= Kind::InOut) {
       bind_tensor(parameter, argument, purpose, *this);
     } else if (parameter.kind == Kind::Const) {
+      if (argument.kind == TB_ARG_DEFAULT && parameter.tune_keys.size() > 1) {
+        open_constants.push_back({&parameter, constants.size()});
+      }
       constants.push_back(read_constant(parameter, argument));
     } else {
       inputs.push_back(read_scalar(parameter, argument));
     }
   }
+}
+
+uint64_t Binding::size_class(const Kernel& kernel) const {
+  uint64_t hash = 0;
+  const auto mix = [&](uint64_t word) {
+    hash = (std::rotl(hash, 29) + word + 1) * 0x9e3779b97f4a7c15;
+  };
+  const auto magnitude = [](ir::Bits size) { return uint64_t(std::bit_width(size - 1)); };
+  const ir::Bits* input = inputs.items().data();
+  for (const Parameter& parameter : kernel.parameters) {
+    if (parameter.kind <= Kind::InOut) {
+      const int rank = parameter.rank;
+      for (int axis = 1; axis <= rank; ++axis) {
+        mix(2 * magnitude(input[axis]) + (input[axis] > 1 && input[rank + axis] == 1 ? 1 : 0));
+      }
+      input += 1 + 2 * rank;
+    } else if (parameter.kind != Kind::Const) {
+      if (parameter.kind == Kind::Index) mix(magnitude(*input));
+      ++input;
+    }
+  }
+  for (const compile::TensorKey& key : keys.items()) mix(static_cast<uint64_t>(key.dtype));
+  for (const compile::ConstantKey& key : constants.items()) mix(key.bits);
+  for (const OpenConstant& open : open_constants.items()) mix(open.number);
+  return hash;
 }
 
 }  // namespace tilebound::launch

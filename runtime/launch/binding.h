@@ -16,6 +16,8 @@ class StackVector {
   T* extend(size_t count = 1) { return items_.data() + std::exchange(size_, size_ + count); }
   void push_back(const T& item) { items_[size_++] = item; }
 
+  void clear() { size_ = 0; }
+
   size_t size() const { return size_; }
   T& operator[](size_t index) { return items_[index]; }
   const T& operator[](size_t index) const { return items_[index]; }
@@ -31,9 +33,28 @@ enum class Purpose : uint8_t { Run, Explain };
 
 struct Binding {
   /// Checks each argument by itself. Throws `type` or `limit`.
-  Binding(const Kernel& kernel, Arguments arguments, Purpose purpose);
+  Binding(const Kernel& kernel, Arguments arguments, Purpose purpose) {
+    read(kernel, arguments, purpose);
+  }
   Binding(const Binding&) = delete;
   Binding& operator=(const Binding&) = delete;
+
+  void read(const Kernel& kernel, Arguments arguments, Purpose purpose);
+  /// Gives each open constant its value.
+  void take(const Choice& choice) {
+    for (const OpenConstant& open : open_constants.items()) {
+      constants[open.number] = open.parameter->tune_keys[choice.picks[open.number]];
+    }
+  }
+  /// A hash that is shared by launches with the same dtypes, given constants and unit axes, and
+  /// whose lengths and `Index` arguments lie between the same powers of two.
+  uint64_t size_class(const Kernel& kernel) const;
+
+  /// A `tune(...)` parameter that was given no argument.
+  struct OpenConstant {
+    const Parameter* parameter;
+    size_t number;  ///< Its place in `constants`.
+  };
 
   struct Tensor {
     const Parameter* parameter;
@@ -47,6 +68,7 @@ struct Binding {
   StackVector<compile::TensorKey, compile::kMaxParameters> keys;
   StackVector<Tensor, compile::kMaxParameters> tensors;
   StackVector<compile::ConstantKey, compile::kMaxParameters> constants;
+  StackVector<OpenConstant, compile::kMaxParameters> open_constants;
   StackVector<ir::Bits, compile::kMaxInputs> inputs;
 };
 

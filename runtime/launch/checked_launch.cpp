@@ -3,7 +3,6 @@
 #include <limits>
 
 #include "runtime/launch/placement.h"
-#include "runtime/plan/safety/launch_checks.h"
 
 namespace tilebound::launch {
 namespace {
@@ -53,25 +52,53 @@ View place_scratch(const ir::Tensor& tensor, int64_t* sizes, uint64_t offset) {
   return view;
 }
 
+const Choice* tuned_choice(const Kernel& kernel, const host::Device* device,
+                           const Binding& binding) {
+  const TuningTable* table = device != nullptr ? kernel.tunings.on(*device) : nullptr;
+  if (table == nullptr || table->is_empty()) return nullptr;
+  return table->find(binding.size_class(kernel));
+}
+
 }  // namespace
 
 CheckedLaunch::CheckedLaunch(const Kernel& kernel, const host::Device* device, Arguments arguments,
-                             Purpose purpose)
-    : device_(device), binding_(kernel, arguments, purpose) {
-  const host::Memory home = check_memory(binding_, purpose == Purpose::Run ? device : nullptr);
-  if (device == nullptr && purpose == Purpose::Run) device_ = &kernel.host.device_for(home);
-  check_overlap(binding_);
+                             const CheckOptions& options)
+    : binding_(kernel, arguments, options.purpose) {
+  device_ = check_placement(kernel, device, binding_, options.purpose);
+  if (const Choice* tuned = options.choice ? nullptr : tuned_choice(kernel, device_, binding_)) {
+    try {
+      decide(kernel, tuned, options);
+      return;
+    } catch (const Error& error) {
+      // It was chosen for other sizes of this class, and a stated fact may tell them apart.
+      if (!is_refusal(error)) throw;
+      binding_.read(kernel, arguments, options.purpose);
+      check_placement(kernel, device, binding_, options.purpose);
+      slots_ = {};
+    }
+  }
+  decide(kernel, options.choice, options);
+}
 
+void CheckedLaunch::decide(const Kernel& kernel, const Choice* choice,
+                           const CheckOptions& options) {
+  if (choice != nullptr) binding_.take(*choice);
   const std::span<const ir::Bits> inputs = binding_.inputs.items();
-  const compile::Specialisation& specialisation =
-      kernel.specialisations.find({binding_.keys.items(), binding_.constants.items(),
-                                   device_ != nullptr && device_->is_reference, inputs});
-  specialisation.checked().launch_checks->run(inputs);
+  specialisation_ =
+      &kernel.specialisations.find({binding_.keys.items(), binding_.constants.items(),
+                                    device_ != nullptr && device_->is_reference, inputs,
+                                    choice != nullptr ? choice->hints : compile::Hints{}});
+  if (const host::Backend* backend = device_ != nullptr ? &device_->backend : options.backend) {
+    specialisation_ =
+        &specialisation_->with_paying_repacks(inputs, backend->plugin()->product_row_alignment);
+  }
+  specialisation_->check_launch(inputs);
 
-  variant_ = &specialisation.variant_for(place_and_observe(specialisation));
+  variant_ = &specialisation_->variant_for(place_and_observe(*specialisation_));
   const ir::ScalarProgram& host_values = variant_->arguments();
   slots_.values = {slot_room_.data(), slots_.end_scratch + host_values.output_count()};
   host_values.run(inputs, slots_.values.subspan(slots_.end_scratch));
+  if (options.purpose == Purpose::Run) program_ = &variant_->program_on(*device_);
 }
 
 /// Fills in the tensors' slots, and finds the helpful facts that hold.

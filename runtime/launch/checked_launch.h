@@ -21,27 +21,44 @@ inline constexpr size_t kMaxSlots = compile::kMaxTensors + compile::kMaxHostValu
 /// Each scratch tensor, and the workspace after them, starts at a multiple of this.
 inline constexpr size_t kScratchAlignment = 256;
 
+struct CheckOptions {
+  Purpose purpose = Purpose::Run;
+  const host::Backend* backend = nullptr;  ///< Of an explanation that has a target but no device.
+  const Choice* choice = nullptr;          ///< In place of the tuner's.
+};
+
+/// Whether `error` is about a kernel and its arguments, so that another kernel might do.
+inline bool is_refusal(const Error& error) {
+  using enum ErrorCode;
+  const ErrorCode code = error.code;
+  return code != Fault && code != Config && code != Plugin && code != Io && code != Internal;
+}
+
 /// A launch that has passed every check. It lives on the stack, and once its variant exists making
 /// one neither allocates nor locks.
 class CheckedLaunch {
  public:
-  /// Throws the refusal. With no device, it is for the one where the tensors are.
+  /// Throws the refusal, the backend's too: a run is compiled if it is new. With no device, it is
+  /// for the one where the tensors are.
   CheckedLaunch(const Kernel& kernel, const host::Device* device, Arguments arguments,
-                Purpose purpose = Purpose::Run);
+                const CheckOptions& options = {});
 
   const Binding& binding() const { return binding_; }
-  /// Only an explanation may have none.
-  const host::Device& device() const { return *device_; }
+  const compile::Specialisation& specialisation() const { return *specialisation_; }
   const compile::Variant& variant() const { return *variant_; }
-  /// Compiles the variant for the device, if that is new.
-  const host::Program& program() const { return variant_->program_on(*device_); }
+  /// An explanation has neither.
+  const host::Device& device() const { return *device_; }
+  const host::Program& program() const { return *program_; }
   const Slots& slots() const { return slots_; }
 
  private:
+  void decide(const Kernel& kernel, const Choice* choice, const CheckOptions& options);
   compile::Facts place_and_observe(const compile::Specialisation& specialisation);
 
   const host::Device* device_;
+  const compile::Specialisation* specialisation_;
   const compile::Variant* variant_;
+  const host::Program* program_ = nullptr;
   Slots slots_;
   Binding binding_;
   std::array<uint64_t, kMaxSlots> slot_room_;

@@ -13,10 +13,24 @@ void take_plan(const compile::Variant& variant, Explanation& explanation) {
   explanation.ir_text = variant.ir_text();
 }
 
+void describe_repacks(const CheckedLaunch& checked, std::vector<std::string>& lines) {
+  const std::vector<compile::Repack>& repacks = checked.specialisation().repacks();
+  for (size_t k = 0; k < repacks.size(); ++k) {
+    if (!repacks[k]) continue;
+    lines.push_back(
+        fmt::format("`{}` is copied into aligned rows first", checked.binding().tensors[k].name()));
+  }
+  if (repacks.empty()) return;
+  lines.push_back(
+      fmt::format("the launch takes {} bytes of workspace", checked.slots().scratch_bytes));
+}
+
 void explain_launch(const Kernel& kernel, const host::Device* device, Arguments arguments,
                     Explanation& explanation) {
-  const CheckedLaunch checked(kernel, device, arguments, Purpose::Explain);
+  const host::Backend* backend = explanation.target ? explanation.target->backend : nullptr;
+  const CheckedLaunch checked(kernel, device, arguments, {Purpose::Explain, backend});
   take_plan(checked.variant(), explanation);
+  describe_repacks(checked, explanation.schedule);
   for (const Binding::Tensor& tensor : checked.binding().tensors.items()) {
     const View& view = tensor.view;
     const int64_t* strides =

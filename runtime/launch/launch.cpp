@@ -22,12 +22,6 @@ namespace {
                  {memory.data() + slots.scratch_bytes, workspace_bytes});
 }
 
-/// Whether another kernel might take the same arguments.
-bool is_about_this_kernel(ErrorCode code) {
-  using enum ErrorCode;
-  return code != Fault && code != Config && code != Plugin && code != Io && code != Internal;
-}
-
 std::string describe_refusal(const Kernel& kernel, const Error& error) {
   std::string text = fmt::format("`{}`: {}", kernel.declared.name, error.message);
   for (const std::string& note : error.notes) text += "; " + note;
@@ -53,24 +47,6 @@ void launch(const Kernel& kernel, const host::Device* device, host::Stream strea
   submit(checked.program(), checked.slots(), stream);
 }
 
-Prepared prepare(const Kernel& kernel, const host::Device* device, host::Stream stream,
-                 Arguments arguments) {
-  const CheckedLaunch checked(kernel, device, arguments);
-  const Slots& slots = checked.slots();
-  Prepared prepared = {
-      .device = &checked.device(),
-      .workspace_bytes = slots.scratch_bytes + checked.program().workspace_size(slots.values)};
-  if (prepared.workspace_bytes > 0) {
-    const host::Temporary reserved(checked.device(), stream, prepared.workspace_bytes);
-  }
-  for (const language::Parameter& parameter : kernel.declared.parameters) {
-    if (parameter.kind != language::Parameter::Kind::Const) continue;
-    const compile::ConstantKey key = checked.binding().constants[prepared.constants.size()];
-    prepared.constants.emplace_back(parameter.name, compile::constant_of(key, parameter));
-  }
-  return prepared;
-}
-
 RecordedLaunch::RecordedLaunch(const Kernel& kernel, const host::Device* device,
                                Arguments arguments)
     : kernel_(kernel), chosen_device_(device) {
@@ -79,13 +55,13 @@ RecordedLaunch::RecordedLaunch(const Kernel& kernel, const host::Device* device,
 
 void RecordedLaunch::set_arguments(Arguments arguments) {
   const CheckedLaunch checked(kernel_, chosen_device_, arguments);
-  const host::Program& program = checked.program();
+
   slot_values_.reserve(checked.slots().values.size());
   // Nothing fails from here on.
   slot_values_.assign(checked.slots().values.begin(), checked.slots().values.end());
   slots_ = checked.slots();
   slots_.values = slot_values_;
-  program_ = &program;
+  program_ = &checked.program();
 }
 
 size_t first_supported(size_t count, const std::function<Candidate(size_t)>& candidate_at) {
@@ -93,11 +69,10 @@ size_t first_supported(size_t count, const std::function<Candidate(size_t)>& can
   for (size_t index = 0; index < count; ++index) {
     const Candidate candidate = candidate_at(index);
     try {
-      // A backend may refuse too, as for its shared memory.
-      CheckedLaunch(candidate.kernel, candidate.device, candidate.arguments).program();
+      const CheckedLaunch checked(candidate.kernel, candidate.device, candidate.arguments);
       return index;
     } catch (const Error& error) {
-      if (!is_about_this_kernel(error.code)) throw;
+      if (!is_refusal(error)) throw;
       reasons.push_back(describe_refusal(candidate.kernel, error));
     }
   }

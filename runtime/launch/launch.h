@@ -11,17 +11,6 @@ void submit(const host::Program& program, const Slots& slots, host::Stream strea
 void launch(const Kernel& kernel, const host::Device* device, host::Stream stream,
             Arguments arguments);
 
-/// What a launch turned out to need.
-struct Prepared {
-  const host::Device* device = nullptr;
-  std::vector<std::pair<std::string, language::Constant>> constants;
-  size_t workspace_bytes = 0;  ///< The scratch too.
-};
-
-/// Compiles, and makes the stream reserve the launch's temporary memory.
-Prepared prepare(const Kernel& kernel, const host::Device* device, host::Stream stream,
-                 Arguments arguments);
-
 /// A launch that was checked once, and may run many times.
 class RecordedLaunch {
  public:

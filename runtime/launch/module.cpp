@@ -32,6 +32,7 @@ Parameter describe(const language::Parameter& declared) {
     }
   }
   for (const language::Constant& value : declared.candidates) {
+    parameter.tune_keys.push_back(compile::key_of_candidate(declared, parameter.tune_keys.size()));
     parameter.tune_values.push_back(to_arg(value));
   }
   parameter.info = {
@@ -74,7 +75,8 @@ Kernel::Kernel(const host::Host& owner, const language::Module& parsed,
       declared(kernel),
       source(file),
       parameters(describe(kernel)),
-      specialisations(parsed, kernel, file) {}
+      specialisations(parsed, kernel, file),
+      tunings(owner.cache(), parsed, kernel) {}
 
 Module::Module(const host::Host& host, const std::string& name, std::string_view text,
                uint32_t first_line)

@@ -6,7 +6,7 @@
 #include <deque>
 
 #include "runtime/compile/specialisation.h"
-#include "runtime/host/host.h"
+#include "runtime/launch/tunings.h"
 
 namespace tilebound::launch {
 
@@ -25,6 +25,7 @@ struct Parameter {
   /// By `tb_dtype`, the half bytes of an element, or 0 where a tensor may not have that dtype.
   std::array<uint8_t, ir::kDTypeCount + 1> widths;
   std::vector<tb_arg> tune_values;
+  std::vector<compile::ConstantKey> tune_keys;
   tb_param_info info;
 
   bool accepts(tb_dtype dtype) const { return is_dtype(dtype) && widths[dtype] != 0; }
@@ -41,6 +42,7 @@ class Kernel {
   const compile::SharedSource source;
   const std::vector<Parameter> parameters;
   const compile::Specialisations specialisations;
+  const Tunings tunings;
 };
 
 class Module {

@@ -93,8 +93,7 @@ std::string describe_layout(const Tensor& tensor) {
       .with_fix("put all the tensors on the device that runs the launch");
 }
 
-}  // namespace
-
+/// Returns the memory of `device`, or of the one that could reach every tensor.
 host::Memory check_memory(const Binding& binding, const host::Device* device) {
   host::Memory home = device != nullptr ? device->memory : host::Memory{};
   const Tensor* leader = nullptr;
@@ -128,6 +127,15 @@ void check_overlap(Binding& binding) {
       }
     }
   }
+}
+
+}  // namespace
+
+const host::Device* check_placement(const Kernel& kernel, const host::Device* device,
+                                    Binding& binding, Purpose purpose) {
+  const host::Memory home = check_memory(binding, purpose == Purpose::Run ? device : nullptr);
+  check_overlap(binding);
+  return device == nullptr && purpose == Purpose::Run ? &kernel.host.device_for(home) : device;
 }
 
 }  // namespace tilebound::launch

@@ -5,12 +5,10 @@
 
 namespace tilebound::launch {
 
-/// Throws `type` unless `device` can reach every tensor, or with no device, unless some device
-/// could. Returns the memory of that device.
-host::Memory check_memory(const Binding& binding, const host::Device* device);
-
-/// Throws `overlap` if a written tensor meets itself, or meets another that is not the very same
-/// view. Those that are the same get one `storage`.
-void check_overlap(Binding& binding);
+/// Throws `type` unless one device can reach every tensor, and `overlap` if a written tensor meets
+/// itself, or meets another that is not the very same view. Those that are the same get one
+/// `storage`. Returns `device`, or for a run with none, the one where the tensors are.
+const host::Device* check_placement(const Kernel& kernel, const host::Device* device,
+                                    Binding& binding, Purpose purpose);
 
 }  // namespace tilebound::launch

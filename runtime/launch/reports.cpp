@@ -82,8 +82,13 @@ std::string report_trial(const Prepared& prepared, const std::optional<Timing>& 
   Json constants = Json::object();
   for (const auto& [name, value] : prepared.constants)
     constants[name] = std::visit(ToJson(), value);
+  Json hints = Json::object();
+  for (size_t k = 0; k < prepared.hints.size(); ++k) {
+    if (prepared.hints[k] != 0) hints[std::string(compile::kHintKinds[k].name)] = prepared.hints[k];
+  }
   Json report = {{"device", prepared.device->name},
                  {"constants", constants},
+                 {"hints", hints},
                  {"workspace_bytes", prepared.workspace_bytes}};
   if (timing) {
     report["median_seconds"] = timing->median_seconds;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/launch/explanation.h"
-#include "runtime/launch/timing.h"
+#include "runtime/launch/tuner.h"
 
 namespace tilebound::launch {
 

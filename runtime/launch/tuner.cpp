@@ -1,0 +1,201 @@
+// The search is a list of rounds. Each round tries some changes to the best choice so far: first
+// every combination of the `tune(...)` values, or if those are many then one parameter at a time,
+// twice over; then one hint at a time.
+#include "runtime/launch/tuner.h"
+
+#include <algorithm>
+
+#include "runtime/launch/placement.h"
+
+namespace tilebound::launch {
+namespace {
+
+constexpr size_t kMostCombinations = 64;
+/// A choice must beat an earlier one by this factor, so that noise leaves the author's first
+/// choice.
+constexpr double kMargin = 0.98;
+constexpr double kHopeless = 1.5;
+
+/// Returns false if it does not apply.
+using Change = std::function<bool(Choice&)>;
+using Round = std::vector<Change>;
+
+bool prints(const ir::Program& program) {
+  bool found = false;
+  ir::for_each_op(program.body, [&](const ir::Op& op) { found |= op.kind == ir::OpKind::Print; });
+  return found;
+}
+
+class Tuner {
+ public:
+  Tuner(const Kernel& kernel, const host::Device& device, host::Stream stream,
+        const Binding& binding, Arguments arguments)
+      : kernel_(kernel),
+        device_(device),
+        stream_(stream),
+        binding_(binding),
+        arguments_(arguments) {}
+
+  /// Gives nothing if no other choice could be tried, or none could run.
+  std::optional<Choice> search(const TimingOptions& options) {
+    std::vector<Round> rounds = rounds_of_constants();
+    for (Round& round : rounds_of_hints()) rounds.push_back(std::move(round));
+    size_t total = 0;
+    for (const Round& round : rounds) total += round.size();
+
+    size_t done = 0;
+    for (const Round& round : rounds) {
+      const Choice start = best_;
+      for (const Change& change : round) {
+        if (Choice choice = start; change(choice)) {
+          attempt(start, options.seconds);
+          attempt(choice, options.seconds);
+        }
+        if (options.progress) options.progress(++done, total);
+      }
+    }
+    return best_seconds_ < kNever ? std::optional(best_) : std::nullopt;
+  }
+
+ private:
+  static constexpr double kNever = std::numeric_limits<double>::infinity();
+
+  std::vector<Round> rounds_of_constants() const {
+    std::vector<Round> singly;
+    Round jointly = {[](Choice&) { return true; }};
+    for (const Binding::OpenConstant& open : binding_.open_constants.items()) {
+      Round& round = singly.emplace_back();
+      for (size_t pick = 0; pick < open.parameter->tune_keys.size(); ++pick) {
+        round.emplace_back([=](Choice& choice) { return choice.picks[open.number] = pick, true; });
+      }
+      if (jointly.size() > kMostCombinations) continue;
+      for (const Change& earlier : std::exchange(jointly, {})) {
+        for (const Change& last : round) {
+          jointly.emplace_back([=](Choice& choice) { return earlier(choice) && last(choice); });
+        }
+      }
+    }
+    if (singly.empty()) return {};
+    if (jointly.size() <= kMostCombinations) return {jointly};
+    std::vector<Round> twice = singly;
+    twice.insert(twice.end(), singly.begin(), singly.end());
+    return twice;
+  }
+
+  std::vector<Round> rounds_of_hints() const {
+    std::vector<Round> rounds;
+    const host::Plugin& plugin = device_.backend.plugin();
+    for (const tb_plugin_hint& hint : std::span(plugin->hints, plugin->hint_count)) {
+      const auto* kind = std::ranges::find(compile::kHintKinds, std::string_view(hint.name),
+                                           &compile::HintKind::name);
+      if (kind == compile::kHintKinds.end()) continue;
+      Round& round = rounds.emplace_back();
+      for (const int32_t value : std::span(hint.values, hint.value_count)) {
+        round.emplace_back([this, kind, value](Choice& choice) {
+          const ir::Program* program = program_for(choice);
+          choice.hints[kind - compile::kHintKinds.begin()] = value;
+          return program != nullptr && compile::is_open(*program, *kind);
+        });
+      }
+    }
+    return rounds;
+  }
+
+  /// Null if the launch is refused with `choice`.
+  const ir::Program* program_for(const Choice& choice) const {
+    try {
+      const CheckedLaunch checked(kernel_, &device_, arguments_, {.choice = &choice});
+      return &checked.specialisation().checked().program;
+    } catch (const Error& error) {
+      if (!is_refusal(error)) throw;
+      return nullptr;
+    }
+  }
+
+  void attempt(const Choice& choice, double seconds) {
+    if (std::ranges::count(tried_, choice) > 0) return;
+    tried_.push_back(choice);
+    const ir::Program* program = program_for(choice);
+    if (program == nullptr || prints(*program)) return;
+
+    if (copies_) {
+      copies_->restore();
+    } else {
+      copies_.emplace(binding_, arguments_, device_, stream_);
+    }
+    const TimingOptions options = {.seconds = seconds,
+                                   .hopeless_seconds = kHopeless * best_seconds_};
+    try {
+      const CheckedLaunch trial(kernel_, &device_, copies_->arguments(), {.choice = &choice});
+      const double taken = time_runs(trial, stream_, options).median_seconds;
+      if (taken >= kMargin * best_seconds_) return;
+      best_ = choice;
+      best_seconds_ = taken;
+    } catch (const Error& error) {
+      if (!is_refusal(error)) throw;
+    }
+  }
+
+  const Kernel& kernel_;
+  const host::Device& device_;
+  host::Stream stream_;
+  const Binding& binding_;
+  Arguments arguments_;
+  std::optional<Copies> copies_;
+  std::vector<Choice> tried_;
+  Choice best_;
+  double best_seconds_ = kNever;
+};
+
+}  // namespace
+
+void tune(const Kernel& kernel, const host::Device* named, host::Stream stream, Arguments arguments,
+          const TimingOptions& options) {
+  Binding binding(kernel, arguments, Purpose::Run);
+  const host::Device& device = *check_placement(kernel, named, binding, Purpose::Run);
+  const TuningTable* table = kernel.tunings.on(device);
+  if (table == nullptr) return;
+  const uint64_t size_class = binding.size_class(kernel);
+  if (table->find(size_class) != nullptr || device.is_capturing(stream)) return;
+  table->refresh();
+  if (table->find(size_class) != nullptr) return;
+
+  // Timing nothing waits for the stream: an earlier launch's fault must not pass for a trial's.
+  device.time(stream, [] {});
+  device.raise_pending_fault();
+  try {
+    const std::optional<Choice> best =
+        Tuner(kernel, device, stream, binding, arguments).search(options);
+    if (best) table->add(size_class, *best);
+  } catch (const Error& error) {
+    // The tensors may not hold their data yet, or there may be no room for copies.
+    const auto* placed = dynamic_cast<const host::FileError*>(&error);
+    const bool is_own_fault =
+        error.code == ErrorCode::Fault && placed != nullptr && placed->file == kernel.source;
+    if (!is_own_fault && error.code != ErrorCode::Limit) throw;
+    kernel.host.log().warn(
+        fmt::format("`{}` was not tuned: {}", kernel.declared.name, error.message));
+  }
+}
+
+Prepared prepare(const Kernel& kernel, const host::Device* device, host::Stream stream,
+                 Arguments arguments, const TimingOptions& options) {
+  tune(kernel, device, stream, arguments, options);
+  const CheckedLaunch checked(kernel, device, arguments);
+  const Slots& slots = checked.slots();
+  Prepared prepared = {
+      .device = &checked.device(),
+      .hints = checked.specialisation().hints(),
+      .workspace_bytes = slots.scratch_bytes + checked.program().workspace_size(slots.values)};
+  if (prepared.workspace_bytes > 0 && !checked.device().is_capturing(stream)) {
+    const host::Temporary reserved(checked.device(), stream, prepared.workspace_bytes);
+  }
+  for (const language::Parameter& parameter : kernel.declared.parameters) {
+    if (parameter.kind != language::Parameter::Kind::Const) continue;
+    const compile::ConstantKey key = checked.binding().constants[prepared.constants.size()];
+    prepared.constants.emplace_back(parameter.name, compile::constant_of(key, parameter));
+  }
+  return prepared;
+}
+
+}  // namespace tilebound::launch
