@@ -18,6 +18,19 @@ int number_of(std::string_view arch) {
   return number;
 }
 
+void check_clusters(const ir::Program& program, int arch) {
+  // More than 8 blocks is not portable between devices.
+  const int most = arch >= 90 ? 8 : 1;
+  for (const ir::Op& op : program.body.ops) {
+    const auto* grid = std::get_if<ir::Grid>(&op.attribute);
+    if (grid == nullptr || grid->cluster <= most) continue;
+    throw Error(ErrorCode::Limit, "a cluster of {} blocks is more than the {} that sm_{} takes",
+                grid->cluster, most, arch)
+        .at(op.location)
+        .with_fix("leave `cluster=` out");
+  }
+}
+
 /// A program on its way to NVRTC.
 struct Translation {
   explicit Translation(const sdk::Source& source)
@@ -25,6 +38,7 @@ struct Translation {
         program(ir::parse_program(source.ir)),
         lowered(gpu::lower(program, target_for(arch, source.arch.ends_with('a')))),
         text(emit_source(program, lowered, arch)) {
+    check_clusters(program, arch);
     for (const gpu::Recipe& recipe : lowered.recipes) check_parameter_count(recipe);
   }
 
@@ -56,10 +70,13 @@ sdk::CompilerInfo Backend::describe_compiler() {
 sdk::Compiled Backend::compile(const sdk::Source& source) {
   const Translation translation(source);
   const ir::Program& program = translation.program;
-  Artifact artifact{.arch = translation.arch,
-                    .code = nvrtc().compile(translation.text, source.arch),
-                    .tensor_count = static_cast<int>(std::ssize(program.tensors) - std::ranges::count(program.tensors, ir::Tensor::Kind::Shared, &ir::Tensor::kind)),
-                    .argument_count = static_cast<int>(program.body.arguments.size())};
+  Artifact artifact{
+      .arch = translation.arch,
+      .code = nvrtc().compile(translation.text, source.arch),
+      .tensor_count = static_cast<int>(
+          std::ssize(program.tensors) -
+          std::ranges::count(program.tensors, ir::Tensor::Kind::Shared, &ir::Tensor::kind)),
+      .argument_count = static_cast<int>(program.body.arguments.size())};
   for (const gpu::Recipe& recipe : translation.lowered.recipes) {
     artifact.entries.push_back({entry_name(program, artifact.entries.size()), recipe});
   }

@@ -96,8 +96,9 @@ std::unique_ptr<sdk::Executable> Device::load(std::string_view bytes, uint64_t p
   }
   const InContext in_context(driver_, context_);
   const BesideCapture beside_capture(driver_);
-  return std::make_unique<Executable>(driver_, context_, driver_.attribute_of(device_, kDeviceAttributeMultiprocessorCount), module_of(artifact), artifact,
-                                      FaultParameters{fault_, claim_, program_id});
+  return std::make_unique<Executable>(
+      driver_, context_, driver_.attribute_of(device_, kDeviceAttributeMultiprocessorCount),
+      module_of(artifact), artifact, FaultParameters{fault_, claim_, program_id});
 }
 
 Module Device::module_of(const Artifact& artifact) {
@@ -150,6 +151,13 @@ void Device::clear_claim() {
 void Device::synchronize() {
   const InContext in_context(driver_, context_);
   driver_.context_synchronize();
+}
+
+/// The query fails on the default stream while a stream that waits for it is being captured.
+bool Device::is_capturing(Stream stream) {
+  const InContext in_context(driver_, context_);
+  int status = 0;
+  return driver_.stream_is_capturing.attempt(stream, &status) != 0 || status != 0;
 }
 
 void* Device::allocate(size_t size) {

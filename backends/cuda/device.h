@@ -20,6 +20,7 @@ class Device final : public sdk::Device {
   const uint32_t* fault_flag() const override;
   sdk::Fault collect_fault() override;
   void synchronize() override;
+  bool is_capturing(Stream stream) override;
 
   void* allocate(size_t size) override;
   void free(void* memory) noexcept override;

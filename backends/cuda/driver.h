@@ -89,9 +89,11 @@ class Driver {
   Call<Module> module_unload{this, "cuModuleUnload"};
   Call<Function*, Module, const char*> module_get_function{this, "cuModuleGetFunction"};
   Call<Function, int, int> function_set_attribute{this, "cuFuncSetAttribute"};
-  Call<int*, Function, int, size_t> count_resident_blocks{this, "cuOccupancyMaxActiveBlocksPerMultiprocessor"};
+  Call<int*, Function, int, size_t> count_resident_blocks{
+      this, "cuOccupancyMaxActiveBlocksPerMultiprocessor"};
   /// The map, its dtype, rank, address, lengths, strides, box and steps, and four modes.
-  Call<void*, int, unsigned, Address, const uint64_t*, const uint64_t*, const uint32_t*, const uint32_t*, int, int, int, int>
+  Call<void*, int, unsigned, Address, const uint64_t*, const uint64_t*, const uint32_t*,
+       const uint32_t*, int, int, int, int>
       encode_tensor_map{this, "cuTensorMapEncodeTiled"};
   /// The function, the grid, the block, shared bytes, the stream, and parameters in two forms.
   Call<Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream,
@@ -112,6 +114,7 @@ class Driver {
 
   Call<Stream*, unsigned> stream_create{this, "cuStreamCreate"};
   Call<Stream> stream_destroy{this, "cuStreamDestroy_v2"};
+  Call<Stream, int*> stream_is_capturing{this, "cuStreamIsCapturing"};
   Call<Stream> stream_synchronize{this, "cuStreamSynchronize"};
   Call<Event*, unsigned> event_create{this, "cuEventCreate"};
   Call<Event> event_destroy{this, "cuEventDestroy_v2"};

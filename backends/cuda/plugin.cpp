@@ -3,6 +3,13 @@
 const tb_plugin* tb_plugin_entry() {
   static constexpr tb_plugin_option kOptions[] = {{"nvrtc", TB_PLUGIN_OPTION_TEXT},
                                                   {"driver", TB_PLUGIN_OPTION_TEXT}};
-  static const tb_plugin table = tilebound::sdk::make_table<tilebound::cuda::Backend>(kOptions);
+  static constexpr int32_t kThreads[] = {128, 256, 512};
+  static constexpr int32_t kStages[] = {2, 3, 4};
+  static constexpr int32_t kGroups[] = {4, 8, 16};
+  static constexpr tb_plugin_hint kHints[] = {{"threads", kThreads, std::size(kThreads)},
+                                              {"stages", kStages, std::size(kStages)},
+                                              {"group", kGroups, std::size(kGroups)}};
+  static const tb_plugin table = tilebound::sdk::make_table<tilebound::cuda::Backend>(
+      kOptions, {.product_row_alignment = 32, .hints = kHints});
   return &table;
 }

@@ -18,9 +18,23 @@ struct Model {
 };
 
 constexpr auto kModels = std::to_array<Model>({
-    {"sim:cuda", "wave32", "an sm_90a GPU", {.max_shared_bytes = 227 * 1024, .max_grid = kMaxGrid, .has_wave_products = true, .has_f8_products = true, .has_copy_engine = true, .has_group_products = true}},
-    {"sim:sm_80", "wave32-sm_80", "an sm_80 GPU", {.max_shared_bytes = 163 * 1024, .max_grid = kMaxGrid, .has_wave_products = true}},
-    {"sim:hip", "wave64", "a GPU with waves of 64 threads", {.wave_size = 64, .max_shared_bytes = 64 * 1024, .max_grid = kMaxGrid}},
+    {"sim:cuda",
+     "wave32",
+     "an sm_90a GPU",
+     {.max_shared_bytes = 227 * 1024,
+      .max_grid = kMaxGrid,
+      .has_wave_products = true,
+      .has_f8_products = true,
+      .has_copy_engine = true,
+      .has_group_products = true}},
+    {"sim:sm_80",
+     "wave32-sm_80",
+     "an sm_80 GPU",
+     {.max_shared_bytes = 163 * 1024, .max_grid = kMaxGrid, .has_wave_products = true}},
+    {"sim:hip",
+     "wave64",
+     "a GPU with waves of 64 threads",
+     {.wave_size = 64, .max_shared_bytes = 64 * 1024, .max_grid = kMaxGrid}},
 });
 
 const gpu::Target& target_named(std::string_view arch) {
@@ -42,7 +56,8 @@ class Executable final : public sdk::Executable {
 
   void launch(const sdk::Launch& launch) const override {
     const std::vector<sdk::TensorMemory> tensors = sdk::tensors_of(program_, launch);
-    const auto arguments = std::span(launch.slots, launch.slot_count).last(program_.body.arguments.size());
+    const auto arguments =
+        std::span(launch.slots, launch.slot_count).last(program_.body.arguments.size());
     // As on a GPU, every block loop starts, and must itself notice an earlier fault.
     for (size_t loop = 0; loop < lowered_.kernels.size(); ++loop) {
       simulate(lowered_.kernels[loop], lowered_.recipes[loop], wave_size_,
@@ -105,6 +120,7 @@ class Backend final : public sdk::Backend {
 }  // namespace tilebound::sim
 
 const tb_plugin* tb_plugin_entry() {
-  static const tb_plugin table = tilebound::sdk::make_table<tilebound::sim::Backend>();
+  static const tb_plugin table =
+      tilebound::sdk::make_table<tilebound::sim::Backend>({}, {.product_row_alignment = 32});
   return &table;
 }

@@ -186,6 +186,7 @@ TEST_F(CudaDevice, OpensLoadsAndLaunchesUnderCapture) {
   device.reset();
   state.is_capturing = true;
   device.emplace(driver, 0);
+  EXPECT_TRUE(device->is_capturing(&stream));
   auto* scratch = static_cast<char*>(device->acquire_temporary(&stream, 8));
   device->zero(&stream, scratch, 8);
   EXPECT_EQ(scratch[7], 0);

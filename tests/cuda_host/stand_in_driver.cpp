@@ -134,7 +134,8 @@ CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute attribute, int valu
 CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* out, CUfunction, int threads, size_t) {
   return call(__func__, kContext, [&] { *out = 256 / threads; });
 }
-/// The map begins with the address, the last length, the last stride and the last extent of its box.
+/// The map begins with the address, the last length, the last stride and the last extent of its
+/// box.
 CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType dtype, cuuint32_t rank,
                                 void* address, const cuuint64_t* lengths, const cuuint64_t* strides,
                                 const cuuint32_t* box, const cuuint32_t* steps,
@@ -147,7 +148,8 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType dtype, cuu
     return CUDA_ERROR_INVALID_VALUE;
   }
   return call(__func__, kContext, [&] {
-    *map = {{reinterpret_cast<uintptr_t>(address), lengths[rank - 1], strides[rank - 2], box[rank - 1]}};
+    *map = {{reinterpret_cast<uintptr_t>(address), lengths[rank - 1], strides[rank - 2],
+             box[rank - 1]}};
   });
 }
 CUresult cuLaunchKernel(CUfunction, unsigned x, unsigned y, unsigned z, unsigned threads,
@@ -158,10 +160,10 @@ CUresult cuLaunchKernel(CUfunction, unsigned x, unsigned y, unsigned z, unsigned
     return CUDA_ERROR_INVALID_VALUE;
   }
   std::vector<uint64_t> parameters;
-    for (const size_t words : state.parameter_words) {
-      const auto* first = static_cast<uint64_t*>(*each++);
-      parameters.insert(parameters.end(), first, first + words);
-    }
+  for (const size_t words : state.parameter_words) {
+    const auto* first = static_cast<uint64_t*>(*each++);
+    parameters.insert(parameters.end(), first, first + words);
+  }
   return call(__func__, kContext, [&] {
     state.launches.push_back({{x, y, z}, threads, shared_bytes, stream, parameters});
   });
@@ -205,6 +207,10 @@ CUresult cuStreamCreate(CUstream* out, unsigned flags) {
   return flags == CU_STREAM_NON_BLOCKING ? make(__func__, kContext, out) : CUDA_ERROR_INVALID_VALUE;
 }
 CUresult cuStreamDestroy(CUstream stream) { return drop(__func__, kContext, stream); }
+CUresult cuStreamIsCapturing(CUstream, CUstreamCaptureStatus* status) {
+  *status = state.is_capturing ? CU_STREAM_CAPTURE_STATUS_ACTIVE : CU_STREAM_CAPTURE_STATUS_NONE;
+  return admit(__func__, kContext);
+}
 CUresult cuStreamSynchronize(CUstream) { return admit(__func__, kNoStrictCapture); }
 CUresult cuEventCreate(CUevent* out, unsigned) { return make(__func__, kContext, out); }
 CUresult cuEventDestroy(CUevent event) { return drop(__func__, kContext, event); }
