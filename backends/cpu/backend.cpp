@@ -5,16 +5,12 @@
 #include "runtime/ir/text.h"
 
 namespace tilebound::cpu {
-namespace {
 
-constexpr int kMostThreads = 4096;
-
-}  // namespace
 
 Backend::Backend(const sdk::Context& context) : threads_(context.integer("threads")) {
-  if (threads_ < 0 || threads_ > kMostThreads) {
+  if (threads_ < 0 ) {
     throw Error(ErrorCode::Config, "`backend.cpu.threads` is {}", threads_)
-        .with_fix(fmt::format("give 1 to {}, or 0 for one thread on each core", kMostThreads));
+        .with_fix("give a positive number, or 0 for one thread on each core");
   }
 }
 
@@ -44,7 +40,7 @@ std::vector<sdk::DeviceInfo> Backend::list_devices() {
 }
 
 std::unique_ptr<sdk::Device> Backend::open_device(size_t /*index*/) {
-  return make_device(static_cast<int>(threads_));
+  return make_device(threads_);
 }
 
 }  // namespace tilebound::cpu

@@ -1,5 +1,6 @@
 #include "backends/cpu/device.h"
 
+#include <oneapi/tbb/info.h>
 #include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
 
@@ -20,7 +21,7 @@ constexpr double kShareableNanoseconds = 8000;
 
 class Device final : public sdk::HostDevice {
  public:
-  explicit Device(int threads) : threads(threads > 0 ? threads : tbb::task_arena::automatic) {}
+  explicit Device(int64_t threads) : threads(threads > 0 && threads < tbb::info::default_concurrency() ? static_cast<int>(threads) : tbb::task_arena::automatic) {}
 
   std::unique_ptr<sdk::Executable> load(std::string_view artifact, uint64_t program_id) override;
 
@@ -142,7 +143,7 @@ std::unique_ptr<sdk::Executable> Device::load(std::string_view artifact, uint64_
 
 }  // namespace
 
-std::unique_ptr<sdk::Device> make_device(int threads) { return std::make_unique<Device>(threads); }
+std::unique_ptr<sdk::Device> make_device(int64_t threads) { return std::make_unique<Device>(threads); }
 
 std::string make_artifact(const Isa& isa, const std::string& object) {
   return isa.name + ('\n' + object);

@@ -8,8 +8,8 @@
 
 namespace tilebound::cpu {
 
-/// 0 threads is one for each core that the process may use.
-std::unique_ptr<sdk::Device> make_device(int threads);
+/// There is at most one thread for each core that the process may use, and 0 asks for that many.
+std::unique_ptr<sdk::Device> make_device(int64_t threads);
 
 /// What a device loads.
 std::string make_artifact(const Isa& isa, const std::string& object);
