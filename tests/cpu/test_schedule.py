@@ -163,6 +163,33 @@ def test_a_streamed_output_may_start_anywhere(dtype):
     assert "vmovnt" in k.explain_for("cpu:avx2", x, out).emit("asm")
 
 
+@pytest.mark.parametrize("dtype", ["u4", "i4", "f4e2m1"])
+@pytest.mark.parametrize("offset", [0, 1])
+def test_half_bytes_move_in_vectors_from_either_parity(dtype, offset):
+    held = {"u4": ml_dtypes.uint4, "i4": ml_dtypes.int4, "f4e2m1": ml_dtypes.float4_e2m1fn}[dtype]
+    codes = np.random.default_rng(0).integers(0, 16, 208, dtype=np.uint8)
+    source, target = codes[::2] | codes[1::2] << 4, np.full(104, 0xAA, np.uint8)
+    wide = np.zeros(203, np.float32)
+    kernel("""
+        @kernel
+        def k(x: In[Any, 1], wide: Out[f32, 1], y: Out[Any, 1]):
+            for _ in grid(1):
+                stage = shared((256,), x.dtype)
+                stage[1:257] = x[0:256]
+                wide[0:256] = f32(stage[1:257])
+                y[0:256] = f32(x[0:256]).astype(y.dtype)
+        """)(
+        tb.packed(source, dtype, (203,), offset=1 - offset),
+        wide,
+        tb.packed(target, dtype, (203,), offset=offset),
+    )
+    moved = codes[1 - offset :][:203]
+    assert np.array_equal(wide, moved.view(held).astype(np.float32))
+    want = np.full(208, 0xA, np.uint8)
+    want[offset:][:203] = moved
+    assert np.array_equal(target, want[::2] | want[1::2] << 4)
+
+
 def test_points_are_vectorised_across_blocks():
     k = kernel("""
         @kernel
