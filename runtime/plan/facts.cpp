@@ -77,6 +77,8 @@ Facts Symbolic::facts_of_chain(int last) {
       facts.add(region == 0 ? truth(op.operands[0]) : !truth(op.operands[0]));
     } else if (op.kind == For) {
       add_range_facts(op.as<ir::Range>(), op.regions[0].arguments[0], facts);
+    } else if (op.kind == Loop) {
+      facts.add(counter_facts(op));
     } else if (op.kind == BlockLoop) {
       const auto& grid = op.as<ir::Grid>();
       if (grid.condition) facts.add(truth(grid.condition));

@@ -181,22 +181,6 @@ Term Symbolic::translate_integer(ir::Value value, const Lane& lane) {
   return unless_wrapped(exact, value, lane);
 }
 
-/// A scalar that a `For` carries and adds the same amount to in each trip, over unbounded integers.
-Term Symbolic::counted(ir::Value carried) {
-  const ir::Op* loop = structure_.scope_of(carried).owner;
-  if (loop == nullptr || loop->kind != For || program().type_of(carried) != ir::Type{}) return {};
-  const size_t place = structure_.position_of(carried) - 1;
-  const ir::Op* next = structure_.definition(loop->regions[0].yields[place]);
-  if (next == nullptr || (next->kind != Add && next->kind != Sub)) return {};
-  const size_t own = next->kind == Add && next->operands[1] == carried ? 1 : 0;
-  const ir::Value amount = next->operands[1 - own];
-  if (next->operands[own] != carried || structure_.scope_of(amount).owner == loop) return {};
-  const auto& range = loop->as<ir::Range>();
-  const Term trips =
-      floor_div(integer(loop->regions[0].arguments[0]) - integer(range.start), integer(range.step));
-  return integer(loop->operands[place]) + trips * integer(amount) * (next->kind == Add ? 1 : -1);
-}
-
 Term Symbolic::unless_wrapped(Term exact, ir::Value value, const Lane& lane) {
   const Interval fits = interval_of(program().type_of(value).dtype);
   if (fits.contains(exact.interval())) return exact;

@@ -31,7 +31,7 @@ struct Variable {
   };
 
   Kind kind = Kind::Opaque;
-  ir::Value value;  ///< Of every kind but `Lane`.
+  ir::Value value;  ///< None for a lane, or for the trip of a `Loop`.
   /// The innermost loop whose trips may change it. With none it is the same all through a launch,
   /// and, unless it belongs to a lane, the host can compute it as `value`.
   const ir::Op* loop = nullptr;
@@ -72,6 +72,8 @@ class Symbolic {
   /// In elements.
   prover::Term offset(const ir::Access& access, const Lane& lane);
 
+  /// How many trips of a `Loop` came before this one.
+  prover::Term trip_of(const ir::Op& loop);
   /// Which half of its byte the origin of a packed tensor is in: 0 or 1.
   prover::Term half_of_origin(int tensor);
 
@@ -104,7 +106,9 @@ class Symbolic {
   prover::Term translate_integer(ir::Value value, const Lane& lane);
   prover::Term arithmetic(const ir::Op& op, const Lane& lane);
   prover::Formula translate_truth(const ir::Op& op, ir::Value value, const Lane& lane);
+  prover::Term gain(const ir::Op* op, ir::Value carried);
   prover::Term counted(ir::Value carried);
+  prover::Formula counter_facts(const ir::Op& loop);
   prover::Term unless_wrapped(prover::Term exact, ir::Value value, const Lane& lane);
   prover::Term coordinate(ir::Value value, const ir::Range& range);
   prover::Term loaded(const ir::Op& op, const Lane& lane);
@@ -122,6 +126,8 @@ class Symbolic {
   std::map<Key, prover::Formula> truths_;
   std::map<Key, prover::Term> elements_;
   std::map<int, prover::Term> halves_;
+  std::unordered_map<const ir::Op*, prover::Term> trips_;
+  std::unordered_map<const ir::Op*, prover::Formula> counter_facts_;
   std::unordered_map<prover::Term, Variable> variables_;
   int depth_ = 0;
 };

@@ -96,7 +96,10 @@ void Encounters::add_facts(Encounter& encounter, const Facts& facts, const ir::O
 
 /// Where swapping the sides changes nothing, one order of the blocks is enough.
 void Encounters::add_different_trips(Encounter& encounter, const ir::Op& loop, bool is_symmetric) {
-  if (loop.kind == ir::OpKind::Loop) return;
+  if (loop.kind == ir::OpKind::Loop) {
+    encounter.facts.push_back(symbolic_.trip_of(loop) < seen(&loop, symbolic_.trip_of(loop)));
+    return;
+  }
   const bool is_ordered = is_symmetric || loop.kind == ir::OpKind::For;
   Formula differ = symbolic_.context().truth(false);
   for (const ir::Value coordinate : loop.regions[0].arguments) {

@@ -44,7 +44,8 @@ class LaunchChecks::Checker {
       };
       if (std::ranges::any_of(deferred.derived, is_read_by)) key_sizes_.push_back(sources_.size());
       sources_.push_back({is_input ? static_cast<size_t>(input - inputs.begin()) : computed.size(),
-                          is_input, program.type_of(value).dtype == ir::DType::U64, is_lowest_bit ? 1 : ~ir::Bits{0}});
+                          is_input, program.type_of(value).dtype == ir::DType::U64,
+                          is_lowest_bit ? 1 : ~ir::Bits{0}});
       if (!is_input) computed.push_back(value);
     }
     computed_ = ir::ScalarProgram(program, computed);
@@ -62,7 +63,8 @@ class LaunchChecks::Checker {
     FlatFormula::Registers sizes;
     for (size_t k = 0; k < sources_.size(); ++k) {
       const Source& source = sources_[k];
-      const ir::Bits bits = (source.is_input ? inputs[source.place] : words[source.place]) & source.mask;
+      const ir::Bits bits =
+          (source.is_input ? inputs[source.place] : words[source.place]) & source.mask;
       sizes[k] = source.is_unsigned ? prover::Integer{bits} : static_cast<int64_t>(bits);
     }
     if (!stated_.holds(sizes)) solve(deferred.stated, sizes);
@@ -122,7 +124,9 @@ const std::vector<std::string>& LaunchChecks::descriptions() const {
 }
 
 const std::optional<std::vector<std::string>>& LaunchChecks::injectivity_proof(int tensor) const {
-  return checker_->deferred.injectivity_proofs.at(tensor);
+  static const std::optional<std::vector<std::string>> kNone;
+  const auto& proofs = checker_->deferred.injectivity_proofs;
+  return tensor < std::ssize(proofs) ? proofs[tensor] : kNone;
 }
 
 }  // namespace tilebound::plan

@@ -11,7 +11,8 @@ using prover::Term;
 
 constexpr int kMaxQueries = 50'000;
 constexpr size_t kMaxDeferred = 2'000;
-constexpr int64_t kShortcutFuel = 5'000;
+/// For searches whose failure costs only time at a launch.
+constexpr int64_t kLittleFuel = 10'000;
 /// Sizes below these keep a product of two, three or four of them within 64 bits.
 constexpr std::array<Integer, 4> kSmallSizes = {INT32_MAX, 1 << 20, 1 << 15, 1 << 7};
 
@@ -76,6 +77,7 @@ void Ledger::state(Obligation fact) {
 /// The facts of the whole launch are checked first, so they need not be kept.
 void Ledger::keep_local_facts(Obligation& obligation) {
   std::erase_if(obligation.facts, [&](Formula fact) { return launch_facts_.contains(fact); });
+  obligation.sizes.clear();
   std::unordered_set<Term> seen;
   const auto note_variables = [&](Formula formula) {
     for (const Term variable : variables_of(formula)) {
@@ -90,17 +92,16 @@ void Ledger::keep_local_facts(Obligation& obligation) {
 
 /// The goal itself will do if it is about the sizes alone. Otherwise the prover is asked whether
 /// small sizes would, and its proof says which of them matter.
-Formula Ledger::find_shortcut(const Obligation& obligation) const {
+Formula Ledger::find_shortcut(const Obligation& obligation, std::span<const Integer> limits) const {
   prover::Context& context = symbolic_.context();
   if (std::ranges::all_of(variables_of(obligation.goal), [&](Term v) { return is_size(v); })) {
     return obligation.goal;
   }
-  for (const Integer limit : kSmallSizes) {
-    
+  for (const Integer limit : limits) {
     std::vector<Formula> facts;
     for (const Term size : obligation.sizes) facts.push_back(size <= limit && size >= -limit);
     facts.insert(facts.end(), obligation.facts.begin(), obligation.facts.end());
-    const prover::Outcome outcome = prove(facts, obligation.goal, {.fuel = kShortcutFuel});
+    const prover::Outcome outcome = prove(facts, obligation.goal, {.fuel = kLittleFuel});
     if (!outcome.is_proved()) continue;
     Formula shortcut = context.truth(true);
     for (const size_t used : outcome.facts_used) {
@@ -111,6 +112,37 @@ Formula Ledger::find_shortcut(const Obligation& obligation) const {
   return context.truth(false);
 }
 
+/// Takes a witness at any one launch, and asks whether its blocks and lanes fail at all of them.
+void Ledger::refuse_if_every_launch_fails(const Obligation& obligation) {
+  const std::vector<Formula>& stated = symbolic_.launch_facts().formulas;
+  if (!some_launch_)
+    some_launch_ = prove_impossible(stated, {.find_witness = true, .fuel = kLittleFuel});
+  if (obligation.involves_data || some_launch_->verdict != prover::Verdict::Refuted) return;
+  prover::Assignment sizes;
+  for (const Term size : obligation.sizes) {
+    sizes.values.emplace_back(size, some_launch_->witness.value_of(size));
+  }
+  const prover::Outcome outcome = decide(obligation, sizes, kLittleFuel);
+  if (outcome.verdict != prover::Verdict::Refuted) return;
+
+  prover::Context& context = symbolic_.context();
+  prover::Substitution frozen(context, [&](Term variable) {
+    return is_size(variable) ? variable : context.constant(outcome.witness.value_of(variable));
+  });
+  Formula fails = !frozen(obligation.goal);
+  for (const Formula fact : obligation.facts) fails = fails && frozen(fact);
+  if (!prove(stated, fails, {.fuel = kLittleFuel}).is_proved()) return;
+  throw refusal(obligation, sizes, &outcome.witness);
+}
+
+void Ledger::defer_or_refuse(Obligation obligation) {
+  Obligation local = obligation;
+  keep_local_facts(local);
+  local.shortcut = find_shortcut(local, std::span(kSmallSizes).first(1));
+  if (local.shortcut.is_false()) return refuse(std::move(obligation));
+  defer(std::move(local));
+}
+
 void Ledger::defer(Obligation obligation) {
   keep_local_facts(obligation);
   if (obligation.sizes.empty()) return enforce(obligation, {});
@@ -118,7 +150,8 @@ void Ledger::defer(Obligation obligation) {
     return other.goal == obligation.goal && other.facts == obligation.facts;
   };
   if (std::ranges::any_of(deferred_.derived, is_same)) return;
-  if (!obligation.shortcut.exists()) obligation.shortcut = find_shortcut(obligation);
+  refuse_if_every_launch_fails(obligation);
+  if (!obligation.shortcut.exists()) obligation.shortcut = find_shortcut(obligation, kSmallSizes);
   for (const Term size : variables_of(obligation.shortcut)) list_size(size);
   for (const Term size : obligation.sizes) list_size(size);
   std::vector<Term> shown;

@@ -20,10 +20,12 @@ class Ledger {
 
   /// Adds a fact for the host to check.
   void state(Obligation fact);
-  /// Leaves an unproved obligation to the launch, or decides it now if no size bears on it.
+  /// Leaves an unproved obligation to the launch, unless no size bears on it or none could pass.
   void defer(Obligation obligation);
   /// Throws the obligation's error, unless a search for a witness proves it after all.
   void refuse(Obligation obligation);
+  /// For what data decides: refuses it, unless only wrapping at huge sizes stands in its way.
+  void defer_or_refuse(Obligation obligation);
 
   /// Counts a query against the limit on one kernel's proofs.
   void count_query(Location location);
@@ -31,12 +33,15 @@ class Ledger {
  private:
   void keep_local_facts(Obligation& obligation);
   void list_size(prover::Term variable);
-  prover::Formula find_shortcut(const Obligation& obligation) const;
+  prover::Formula find_shortcut(const Obligation& obligation,
+                                std::span<const prover::Integer> limits) const;
+  void refuse_if_every_launch_fails(const Obligation& obligation);
 
   Symbolic& symbolic_;
   Deferred& deferred_;
   std::vector<bool> is_on_host_;  ///< By value number.
   std::unordered_set<prover::Formula> launch_facts_;
+  std::optional<prover::Outcome> some_launch_;
   int query_count_ = 0;
 };
 

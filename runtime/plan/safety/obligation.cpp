@@ -105,7 +105,8 @@ class Explanation {
     const char* verb = party.kind == ir::OpKind::Load    ? "reads"
                        : party.kind == ir::OpKind::Store ? "writes"
                                                          : "updates";
-    return fmt::format("{} {} {} at line {}", block(party), verb, place(party), party.location.line);
+    return fmt::format("{} {} {} at line {}", block(party), verb, place(party),
+                       party.location.line);
   }
 
   int64_t number(Term term) const {
@@ -169,7 +170,7 @@ Error refusal(const Obligation& obligation, const Assignment& sizes, const Assig
   return error;
 }
 
-void enforce(const Obligation& obligation, const Assignment& sizes) {
+prover::Outcome decide(const Obligation& obligation, const Assignment& sizes, int64_t fuel) {
   prover::Context context;
   std::vector<std::pair<Term, Term>> copies;
   prover::Substitution with_numbers(context, [&](Term variable) {
@@ -180,15 +181,21 @@ void enforce(const Obligation& obligation, const Assignment& sizes) {
   });
   std::vector<prover::Formula> facts;
   for (const prover::Formula fact : obligation.facts) facts.push_back(with_numbers(fact));
-  const prover::Outcome outcome =
-      prove(facts, with_numbers(obligation.goal), {.find_witness = true, .fuel = kLaunchFuel});
-  if (outcome.is_proved()) return;
-  if (outcome.verdict == prover::Verdict::Unknown) throw refusal(obligation, sizes, nullptr);
+  prover::Outcome outcome =
+      prove(facts, with_numbers(obligation.goal), {.find_witness = true, .fuel = fuel});
   Assignment witness = sizes;
   for (const auto& [variable, copy] : copies) {
     witness.values.emplace_back(variable, outcome.witness.value_of(copy));
   }
-  throw refusal(obligation, sizes, &witness);
+  outcome.witness = std::move(witness);
+  return outcome;
+}
+
+void enforce(const Obligation& obligation, const Assignment& sizes) {
+  const prover::Outcome outcome = decide(obligation, sizes, kLaunchFuel);
+  if (outcome.is_proved()) return;
+  const bool has_witness = outcome.verdict == prover::Verdict::Refuted;
+  throw refusal(obligation, sizes, has_witness ? &outcome.witness : nullptr);
 }
 
 }  // namespace tilebound::plan

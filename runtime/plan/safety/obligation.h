@@ -71,10 +71,13 @@ struct Deferred {
   /// The top level's `Require`s. Each has no facts, and a goal about the sizes alone.
   std::vector<Obligation> stated;
   std::vector<Obligation> derived;
-  std::vector<std::optional<std::vector<std::string>>> injectivity_proofs;  ///< By tensor.
+  std::vector<std::optional<std::vector<std::string>>> injectivity_proofs;  ///< By parameter.
 };
 
-/// Decides the obligation for the given sizes, and throws unless it holds.
+/// Decides the obligation for the given sizes. A witness has the sizes too.
+prover::Outcome decide(const Obligation& obligation, const prover::Assignment& sizes, int64_t fuel);
+
+/// Throws unless the obligation holds for the given sizes.
 void enforce(const Obligation& obligation, const prover::Assignment& sizes);
 
 /// The error for an obligation that fails at `witness`; with none, for one that is undecided.

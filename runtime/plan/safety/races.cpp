@@ -164,7 +164,7 @@ class RaceChecker {
     const auto is_named = [&](prover::Term v) { return mentions(encounter.same_place, v); };
     if (is_placed_by_data && !std::ranges::all_of(encounter.distinguishing, is_named) &&
         !(hazard.grain.is_byte && encounter_in(hazard, {}).is_impossible())) {
-      return ledger_.refuse(std::move(obligation));
+      return ledger_.defer_or_refuse(std::move(obligation));
     }
     ledger_.defer(std::move(obligation));
   }
@@ -219,12 +219,21 @@ class RaceChecker {
     return words;
   }
 
+  bool is_placed_by_loads(const ir::Op& first, const ir::Op& second) const {
+    const auto is_loaded = [&](const ir::AccessAxis& axis) {
+      return symbolic_.structure().origin(axis.bound.start) == Origin::Loaded;
+    };
+    return std::ranges::any_of(first.as<ir::Access>().axes, is_loaded) ||
+           std::ranges::any_of(second.as<ir::Access>().axes, is_loaded);
+  }
+
   std::string advice_for_blocks(const Hazard& hazard, bool is_placed_by_data) {
     const auto& [between, first, second, across, grain] = hazard;
-    if (is_placed_by_data) {
-      return "compute the positions from coordinates, state `distinct(t)` or `ascending(t)` of a "
-             "tensor that holds them, or use an atomic";
+    if (is_placed_by_data && is_placed_by_loads(first, second)) {
+      return "state `require(distinct(t))` or `require(ascending(t))` of the tensor that holds the "
+             "positions, or use an atomic";
     }
+    if (is_placed_by_data) return "take the positions from the coordinates of `for ... in range`";
     if (!writes(second)) return "write to another tensor, or read in a later block loop";
     const auto& access = first.as<ir::Access>();
     for (const ir::AccessAxis& axis : access.axes) {

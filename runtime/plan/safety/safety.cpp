@@ -67,10 +67,9 @@ std::shared_ptr<const LaunchChecks> prove_safety(const ir::Program& program) {
   check_indices(symbolic, ledger);
   check_races(symbolic, ledger);
   for (const ir::Tensor& tensor : program.tensors) {
-    const bool is_written_argument =
-        tensor.kind == ir::Tensor::Kind::Out || tensor.kind == ir::Tensor::Kind::InOut;
-    deferred.injectivity_proofs.push_back(is_written_argument ? prove_injective(symbolic, tensor)
-                                                              : std::nullopt);
+    if (!tensor.is_parameter()) break;
+    deferred.injectivity_proofs.push_back(
+        tensor.kind != ir::Tensor::Kind::In ? prove_injective(symbolic, tensor) : std::nullopt);
   }
   return std::make_shared<const LaunchChecks>(program, std::move(deferred));
 }
