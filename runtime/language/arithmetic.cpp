@@ -57,12 +57,6 @@ std::optional<Number> fold_exactly(Emitter& emitter, Operator op, const Number& 
   }
 }
 
-void check_divisor(const Emitter& emitter, const Number& divisor) {
-  if (divisor.is_weak && integer_constant(emitter, divisor) == 0) {
-    throw Error(ErrorCode::Contract, "this divides by the constant 0");
-  }
-}
-
 /// Python's `//` and `%` of floats. The rounded quotient may be one too high, which shows in the
 /// sign of the exact remainder.
 Number divide_floats(Emitter& emitter, Operator op, const Number& a, const Number& b) {
@@ -72,10 +66,10 @@ Number divide_floats(Emitter& emitter, Operator op, const Number& a, const Numbe
     const Value exact =
         emitter.elementwise(OpKind::Fma, {emitter.unary(OpKind::Negate, quotient), v[1], v[0]});
     const Value rest = emitter.select(emitter.binary(OpKind::Equal, quotient, zero), v[0], exact);
-    const Value is_high = emitter.both(
-        emitter.binary(OpKind::NotEqual, rest, zero),
-        emitter.binary(OpKind::Xor, emitter.binary(OpKind::Less, rest, zero),
-                       emitter.binary(OpKind::Less, v[1], zero)));
+    const Value is_high =
+        emitter.both(emitter.binary(OpKind::NotEqual, rest, zero),
+                     emitter.binary(OpKind::Xor, emitter.binary(OpKind::Less, rest, zero),
+                                    emitter.binary(OpKind::Less, v[1], zero)));
     if (op == Operator::Mod) {
       return emitter.select(is_high, emitter.binary(OpKind::Add, rest, v[1]), rest);
     }
@@ -126,7 +120,8 @@ Number compare(Emitter& emitter, OpKind kind, const Number& a, const Number& b) 
 Number bitwise(Emitter& emitter, OpKind kind, const Number& a, const Number& b) {
   if (!is_bool(emitter, a) || !is_bool(emitter, b)) return compute(emitter, kind, {a, b});
   const ir::Shape shape = common_shape(emitter, std::vector{a, b});
-  return {emitter.binary(kind, emitter.broadcast(a.value, shape), emitter.broadcast(b.value, shape))};
+  return {
+      emitter.binary(kind, emitter.broadcast(a.value, shape), emitter.broadcast(b.value, shape))};
 }
 
 /// The count has no say in the result's dtype, so `>>` of a signed value stays arithmetic.
@@ -187,13 +182,17 @@ Number apply_unary(Emitter& emitter, Operator op, const Number& a) {
     return exact ? *exact : compute(emitter, OpKind::Negate, {a});
   }
   expect_integers(emitter, {a}, "~");
-  return is_bool(emitter, a) ? Number{emitter.negation(a.value)} : compute(emitter, OpKind::Not, {a});
+  return is_bool(emitter, a) ? Number{emitter.negation(a.value)}
+                             : compute(emitter, OpKind::Not, {a});
 }
 
 Number apply_binary(Emitter& emitter, Operator op, const Number& a, const Number& b) {
   if (op == Operator::FloorDiv || op == Operator::Mod) {
     if (is_float(emitter, a) || is_float(emitter, b)) return divide_floats(emitter, op, a, b);
-    check_divisor(emitter, b);
+    // The plan checks a division only where it is used, but it never sees one that folds.
+    if (b.is_weak && integer_constant(emitter, b) == 0 && emitter.constant_of(a.value)) {
+      throw Error(ErrorCode::Contract, "this divides by the constant 0");
+    }
   }
   if (op >= Operator::BitAnd && op <= Operator::ShiftRight) {
     expect_integers(emitter, {a, b}, spelling_of(op));
@@ -206,8 +205,8 @@ Number apply_binary(Emitter& emitter, Operator op, const Number& a, const Number
     case Operator::FloorDiv: return index_arithmetic(emitter, OpKind::FloorDiv, a, b);
     case Operator::Mod: return index_arithmetic(emitter, OpKind::Mod, a, b);
     case Operator::Div:
-      return compute_in_floats(emitter, {a, b},
-                               [&](const Values& v) { return emitter.elementwise(OpKind::Div, v); });
+      return compute_in_floats(
+          emitter, {a, b}, [&](const Values& v) { return emitter.elementwise(OpKind::Div, v); });
     case Operator::Pow: return power(emitter, a, b);
     case Operator::BitAnd: return bitwise(emitter, OpKind::And, a, b);
     case Operator::BitOr: return bitwise(emitter, OpKind::Or, a, b);

@@ -36,10 +36,11 @@ Run run_of(Emitter& emitter, const Object& item, int64_t extent) {
   if (start >= 0 && start < extent && (step > 0 ? stop > start : stop < start)) {
     const WideInteger count = (WideInteger{stop} - start - (step > 0 ? 1 : -1)) / step + 1;
     const WideInteger last = start + (count - 1) * step;
-    if (last >= 0 && last < extent) return {start, count > 1 ? step : 1, static_cast<int64_t>(count)};
+    if (last >= 0 && last < extent)
+      return {start, count > 1 ? step : 1, static_cast<int64_t>(count)};
   }
-  throw Error(ErrorCode::Type, "the slice {}:{} is empty or leaves an axis of {} lanes", start, stop,
-              extent);
+  throw Error(ErrorCode::Type, "the slice {}:{} is empty or leaves an axis of {} lanes", start,
+              stop, extent);
 }
 
 /// The host evaluates only scalars.
@@ -58,7 +59,8 @@ DType product_dtype(DType a, DType b) {
   }
   if (a == DType::I8 || a == DType::U8) return DType::I32;
   if (ir::is_float(a)) return computing_dtype(a);
-  throw Error(ErrorCode::Type, "`@` takes floats or 8-bit integers, and these are {}", ir::name_of(a))
+  throw Error(ErrorCode::Type, "`@` takes floats or 8-bit integers, and these are {}",
+              ir::name_of(a))
       .with_note("integer arithmetic gives i64, whatever its operands");
 }
 
@@ -69,7 +71,8 @@ Number subscript_tile(Emitter& emitter, const Number& tile, const std::vector<Ob
   ir::Window window;
   ir::Shape taken;
   ir::Shape shape;
-  for (const Object& item : complete_subscripts(items, type.shape.size(), describe(emitter, {tile}))) {
+  for (const Object& item :
+       complete_subscripts(items, type.shape.size(), describe(emitter, {tile}))) {
     if (item.is_none()) {
       shape.push_back(1);
       continue;
@@ -81,10 +84,11 @@ Number subscript_tile(Emitter& emitter, const Number& tile, const std::vector<Ob
     if (item.as<Slice>() != nullptr) shape.push_back(run.count);
   }
   const bool takes_all = taken == type.shape && std::ranges::count(window.steps, 1) == type.rank();
-  return reshaped(
-      emitter,
-      takes_all ? tile.value : emitter.pure(OpKind::Slice, {tile.value}, {type.dtype, taken}, window),
-      shape);
+  return reshaped(emitter,
+                  takes_all
+                      ? tile.value
+                      : emitter.pure(OpKind::Slice, {tile.value}, {type.dtype, taken}, window),
+                  shape);
 }
 
 Number permute_tile(Emitter& emitter, const Number& tile, const std::vector<int64_t>& order) {
@@ -160,11 +164,11 @@ Number multiply_matrices(Emitter& emitter, const Number& a, const Number& b, ir:
   ir::Shape shape(left.shape.begin(), left.shape.end() - 1);
   shape.insert(shape.end(), right.shape.begin() + 1, right.shape.end());
   product.allow_tf32 = product.allow_tf32 && left.dtype == DType::F32;
-  const Value result = emitter.pure(
-      OpKind::Dot,
-      {emitter.reshape(a.value, {rows, right.shape[0]}),
-       emitter.reshape(b.value, {right.shape[0], columns}), emitter.zeros(type)},
-      type, product);
+  const Value result =
+      emitter.pure(OpKind::Dot,
+                   {emitter.reshape(a.value, {rows, right.shape[0]}),
+                    emitter.reshape(b.value, {right.shape[0], columns}), emitter.zeros(type)},
+                   type, product);
   return {emitter.reshape(result, shape)};
 }
 
@@ -172,7 +176,8 @@ std::optional<Number> accumulate_product(Emitter& emitter, const Number& product
                                          const Number& addend) {
   const ir::Type type = emitter.type_of(product.value);
   const ir::Op* dot = emitter.definition(product.value);
-  if (dot == nullptr || dot->kind != OpKind::Dot || !emitter.is_false(dot->operands[2]) ||
+  if (dot == nullptr || dot->kind != OpKind::Dot ||
+      emitter.constant_of(dot->operands[2]) != ir::Bits{0} ||
       emitter.type_of(addend.value) != type) {
     return std::nullopt;
   }

@@ -78,7 +78,8 @@ class Reshaper {
   std::optional<Group> peel(Lengths before, Lengths after, bool at_front) {
     const auto part = [&](Lengths all, size_t n) { return at_front ? all.first(n) : all.last(n); };
     for (size_t i = 1; i <= before.size(); ++i) {
-      for (size_t j = 1; j <= after.size() && std::ranges::count(part(after, j), Value{}) == 0; ++j) {
+      for (size_t j = 1; j <= after.size() && std::ranges::count(part(after, j), Value{}) == 0;
+           ++j) {
         if (constant_difference(emitter_, product(part(before, i)), product(part(after, j))) == 0) {
           return Group{i, j};
         }
@@ -123,7 +124,8 @@ class Reshaper {
       }
       if (emitter_.depth_of(new_size) > 0 && emitter_.is_loaded(new_size)) {
         // A product of loaded lengths could wrap round to the right size.
-        fact = emitter_.both(fact, emitter_.either(is_empty_, apply(OpKind::LessEqual, length, room)));
+        fact =
+            emitter_.both(fact, emitter_.either(is_empty_, apply(OpKind::LessEqual, length, room)));
         room = apply(OpKind::FloorDiv, room, apply(OpKind::Max, length, one));
       }
     }
@@ -140,17 +142,19 @@ class Reshaper {
       const View::Dimension* dimension = dimension_along(k);
       const Value length = dimension != nullptr ? dimension->length : emitter_.integer(1);
       const int64_t step = dimension != nullptr ? dimension->step : 1;
-      if (step == 1 && axis.origin == axis.lower && emitter_.is_false(axis.lower) &&
+      if (step == 1 && axis.origin == axis.lower && emitter_.integer_of(axis.lower) == 0 &&
           length == axis.upper) {
         continue;
       }
       const Value one = emitter_.integer(1);
-      const Value ahead = step > 0 ? apply(OpKind::Sub, apply(OpKind::Sub, axis.upper, one), axis.origin)
-                                   : apply(OpKind::Sub, axis.origin, axis.lower);
+      const Value ahead = step > 0
+                              ? apply(OpKind::Sub, apply(OpKind::Sub, axis.upper, one), axis.origin)
+                              : apply(OpKind::Sub, axis.origin, axis.lower);
       const Value steps = apply(OpKind::FloorDiv, ahead, emitter_.integer(std::abs(step)));
       Value inside = emitter_.both(apply(OpKind::LessEqual, axis.lower, axis.origin),
                                    apply(OpKind::Less, axis.origin, axis.upper));
-      inside = emitter_.both(inside, apply(OpKind::LessEqual, apply(OpKind::Sub, length, one), steps));
+      inside =
+          emitter_.both(inside, apply(OpKind::LessEqual, apply(OpKind::Sub, length, one), steps));
       demand(emitter_.either(equal(length, emitter_.integer(0)), inside),
              {axis.origin, length, axis.upper},
              {.text = "`reshape` needs a view that lies inside its parent",
@@ -176,11 +180,13 @@ class Reshaper {
       const View::Dimension& dimension = old_.dimensions[k];
       if (dimension.axis == ir::kNoAxis) continue;
       const View::Axis& axis = old_.axes[dimension.axis];
-      result_.offset = apply(OpKind::Add, result_.offset, apply(OpKind::Mul, axis.origin, axis.stride));
+      result_.offset =
+          apply(OpKind::Add, result_.offset, apply(OpKind::Mul, axis.origin, axis.stride));
       if (dimension.length == one) continue;
       if (!expected) expected = stride = old_strides_[k];
       const Value is_free = emitter_.either(is_empty_, equal(dimension.length, one));
-      demand(emitter_.either(equal(old_strides_[k], expected), is_free), {old_strides_[k], expected},
+      demand(emitter_.either(equal(old_strides_[k], expected), is_free),
+             {old_strides_[k], expected},
              {.text = fmt::format("the strides of `{}` do not allow this `reshape`",
                                   emitter_.tensors[old_.tensor].name),
               .labels = {fmt::format("the stride of axis {}", k), "the stride that it needs"},

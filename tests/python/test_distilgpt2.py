@@ -23,8 +23,9 @@ def forward_pass():
     norms = []
 
     def record(layer, inputs, output):
+        # Weights that are mapped from the model's file lie at odd addresses, so they are copied.
         x, w, b, y = (
-            t.detach().numpy() for t in (inputs[0][0], layer.weight, layer.bias, output[0])
+            t.detach().numpy().copy() for t in (inputs[0][0], layer.weight, layer.bias, output[0])
         )
         norms.append((x, w, b, layer.eps, y))
 

@@ -190,6 +190,8 @@ def test_an_index_is_checked_only_in_the_lanes_that_are_stored(device):
 
 def test_an_index_divisor_of_zero_refuses_unless_guarded(device):
     refusal("contract", evaluate, device, ["7 // n"], np.int64, n=0)
+    refusal("contract", evaluate, device, ["n // 0"], np.int64, n=7)
+    check_rows(device, {"n // 0 if n > 7 else -1": -1}, np.int64, n=7)
     check_rows(device, {"7 // n if n != 0 else -1": -1, "n > 0 and 7 % n == 0": 0}, np.int64, n=0)
 
 
