@@ -270,6 +270,9 @@ def generate(seed, launches=2):
     for name, values in {"A": [1, 2, 3, 4], "B": [2, 3, 4, 5, 8], "G": [2, 3, 4]}.items():
         body = re.sub(rf"\b{name}\b", str(random.choice(values)), body)
     body = re.sub(r"{(.*?); (.*?)}", r"\1:\1 + (\2)", body)
+    # A mutated `while` might never end.
+    limited = r"\1trips = 0\1\2\1    trips += 1\1    if trips > 40: break"
+    body = re.sub(r"(\n +)(while .*)", limited, body)
     source = (
         "@kernel\ndef k(x: In[i32, 2], y: InOut[i32, 2], ids: In[i32, 1], n: Index, o: Index):\n"
         f"    M, N = y.shape\n    require(x.shape == y.shape, n >= 1){body}\n"
