@@ -29,6 +29,9 @@ class KernelWriter(TileWriter):
         for _ in range(self.pick(1, 1, 2, 2, 2, 3)):
             axes.append(replace(self.new_axis(axes), origin=self.name("c")))
         self.random.shuffle(axes)
+        if self.chance(0.25):
+            row = Axis(self.pick(128, 256, 512, 1024), axes[0].origin)
+            axes = [*(replace(x, extent=self.pick(1, 2, 4)) for x in axes[1:2]), row]
         sink = self.pick(*[self.store] * 6, self.update, self.atomic, self.double, self.staged)
         kind = "Out" if sink in (self.store, self.double, self.staged) else "InOut"
         dtypes = ["i32", "f32", "i64", "f64"] if sink == self.atomic else FLOATS + INTEGERS
@@ -157,6 +160,8 @@ def random_shapes(random, tensors, tidy):
 
 def random_case(random, writer):
     tidy = random.random() < 0.3
+    # Dense tensors of any length at any address, whose vectors must be realigned.
+    odd_rows = not tidy and random.random() < 0.45
     shapes = random_shapes(random, writer.tensors, tidy)
     buffers, views = [], {}
     for tensor in writer.tensors:
@@ -175,8 +180,10 @@ def random_case(random, writer):
             shapes[tensor.name],
             values,
             written=tensor.kind != "In",
-            tidy=tidy or random.random() < 0.2,
+            tidy=tidy or odd_rows or random.random() < 0.2,
         )
+        if odd_rows:
+            buffer = replace(buffer, gap=random.choice([None, 0, 0, 1, 2, 3, 5]))
         buffers.append(buffer)
     scalars = (random.choice([-9, -1, 0, 1, 2, 2, 3, 4, 8]) for _ in "ab")
     return Case(writer.source(), tuple(buffers), (*views.values(), *scalars))
