@@ -119,7 +119,7 @@ std::string describe_access(const Json& access) {
   }
   const std::string facts = list_of(member(access, "facts_used"));
   return "<div><table>" + table + "</table>" +
-         element("p", fmt::format("{}; {}-bit offsets; vectors of {}; rows aligned to {} bytes",
+         element("p", fmt::format("{}; {}-bit offsets; vectors of {}; {}-byte row alignment",
                                   text_of(access, "form"), text_of(access, "index_bits"),
                                   text_of(access, "vector"), text_of(access, "align"))) +
          (facts.empty() ? "" : "<p>Facts used: " + element("code", facts) + "</p>") + "</div>";

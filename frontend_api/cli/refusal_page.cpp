@@ -55,17 +55,19 @@ std::string draw_witness(const Json& witness, const Json& shape) {
   return to_svg(figure);
 }
 
-std::string describe_party(const Json& party, const char* style) {
-  std::string who;
-  if (!member(party, "block").empty()) who += "block " + list_of(party["block"]) + " ";
-  if (party.contains("thread")) who += "thread " + text_of(party, "thread") + " ";
-  if (party.contains("lane")) who += "lane [" + list_of(party["lane"]) + "] ";
+std::string describe_party(const Json& party, const std::string& tensor, const char* style) {
+  Json who = Json::array();
+  if (!member(party, "block").empty()) who.push_back("block " + list_of(party["block"]));
+  if (party.contains("thread")) who.push_back("thread " + text_of(party, "thread"));
+  if (party.contains("lane")) who.push_back("lane [" + list_of(party["lane"]) + "]");
   if (party.contains("position")) {
-    who += text_of(party, "tensor") + "[" + list_of(party["position"]) + "]";
+    const std::string own_tensor = party.contains("tensor") ? text_of(party, "tensor") : tensor;
+    who.push_back(own_tensor + "[" + list_of(party["position"]) + "]");
   }
-  std::string what = party.contains("kind") ? "with the " + text_of(party, "kind") : "";
+  std::string what = party.contains("kind") ? ", with the " + text_of(party, "kind") : "";
   if (party.contains("line")) what += " on line " + text_of(party, "line");
-  return "<li>" + element("b", who.empty() ? "a block " : who, style) + escape_html(what) + "</li>";
+  return "<li>" + element("b", who.empty() ? "a block" : list_of(who), style) + escape_html(what) +
+         "</li>";
 }
 
 std::string draw_refused_layout(const Json& witness) {
@@ -90,16 +92,13 @@ std::string witness_section(const PageSubject& subject, const Json& witness) {
   std::string list;
   const char* style = "first";
   for (const Json& party : member(witness, "parties")) {
-    list += describe_party(party, std::exchange(style, "second"));
+    list += describe_party(party, tensor, std::exchange(style, "second"));
   }
   if (list.empty()) return {};
-  if (witness.contains("element")) {
-    const std::string place = tensor + "[" + list_of(witness["element"]) + "]";
+  if (witness.contains("byte") || witness.contains("element")) {
+    const std::string place = witness.contains("byte") ? "byte " + text_of(witness, "byte")
+        : tensor + "[" + list_of(witness["element"]) + "]";
     list += "<li>both reach " + element("b", place, "meeting") + "</li>";
-  }
-  if (witness.contains("byte")) {
-    list +=
-        "<li>both reach " + element("b", "byte " + text_of(witness, "byte"), "meeting") + "</li>";
   }
   if (const Json& sizes = member(witness, "sizes"); !sizes.empty()) {
     list += element("li", "where " + list_of(sizes));

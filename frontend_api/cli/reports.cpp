@@ -138,8 +138,11 @@ void print_timing(const Options& options, const std::string& report, size_t tens
              in_time_units(timing.at("min_seconds")));
   fmt::print("  tensors: {}, or {:.1f} GB/s if each byte moves once\n", in_size_units(tensor_bytes),
              median > 0 ? tensor_bytes / median / 1e9 : 0.0);
-  if (const Json& constants = member(timing, "constants"); !constants.empty()) {
-    fmt::print("  constants: {}\n", list_of(constants));
+  for (const char* chosen : {"constants", "hints"}) {
+    if (!member(timing, chosen).empty()) fmt::print("  {}: {}\n", chosen, list_of(timing[chosen]));
+  }
+  if (const double workspace = timing.at("workspace_bytes"); workspace > 0) {
+    fmt::print("  workspace: {}\n", in_size_units(workspace));
   }
 }
 

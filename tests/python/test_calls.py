@@ -149,6 +149,21 @@ def test_prepare_measure_and_explain_write_nothing(module, device):
     assert not y.any()
 
 
+def test_a_launch_uses_what_the_tuner_chose():
+    k = tb.compile("""
+@kernel
+def k(y: InOut[i64, 1], ROUNDS: Const = tune(1000000, 1)):
+    for _ in grid(1):
+        for _ in range(ROUNDS):
+            y.at[0].atomic_add(1)
+""").k
+    y = np.zeros(1, np.int64)
+    chosen = k.prepare(y).constants["ROUNDS"]
+    assert k.prepare(y, ROUNDS=7).constants == {"ROUNDS": 7}
+    k(y)
+    assert y[0] == chosen == 1
+
+
 def test_a_recorded_launch_keeps_its_tensors_until_they_are_replaced(module):
     y, other = np.zeros(4), np.zeros(4)
     alive, launch = weakref.ref(y), module.fill.record(y, 3.0)

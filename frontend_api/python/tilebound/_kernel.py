@@ -30,12 +30,15 @@ class Plan:
 class Prepared(NamedTuple):
     device: str
     constants: dict[str, Any]
+    hints: dict[str, int]
     workspace_bytes: int
 
 
 class Timing(NamedTuple):
     device: str
     constants: dict[str, Any]
+    hints: dict[str, int]
+    workspace_bytes: int
     median_seconds: float
     min_seconds: float
     runs: int
