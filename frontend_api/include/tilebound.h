@@ -356,7 +356,7 @@ typedef struct tb_trial_options {
 
 /// Compiles, tunes on copies and sizes the workspace, so that a launch with such arguments on
 /// `stream` never compiles, allocates or waits. `out_json` may be NULL:
-/// {"device", "constants": {"B": 64}, "workspace_bytes"}
+/// {"device", "constants": {"B": 64}, "hints": {"threads": 256}, "workspace_bytes"}
 TB_API tb_error* tb_kernel_prepare(const tb_kernel* kernel, const tb_device* device,
                                    tb_stream stream, const tb_arg* args, size_t arg_count,
                                    const tb_trial_options* options, tb_string** out_json);
