@@ -2,6 +2,7 @@
 
 #include "backends/gpu/body.h"
 #include "backends/gpu/grid.h"
+#include "backends/gpu/matrix/late_padding.h"
 #include "backends/gpu/matrix/lower.h"
 
 namespace tilebound::gpu {
@@ -104,7 +105,9 @@ std::string describe(const ir::Op& block_loop, const Schedule& schedule, const R
 
 }  // namespace
 
-Lowered lower(const ir::Program& program, const Target& target) {
+Lowered lower(const ir::Program& proved, const Target& target) {
+  ir::Program program = proved;
+  matrix::pad_after_folds(program);
   const Dataflow dataflow(program);
   Lowered lowered;
   bool follows_fault_site = false;

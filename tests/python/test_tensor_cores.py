@@ -121,7 +121,15 @@ def test_either_operand_may_be_transposed(device, a_transposed, b_transposed, ti
 @pytest.mark.parametrize("rows", [64, 32])
 @pytest.mark.parametrize(
     "dtype",
-    [bf16, np.float32, np.float64, np.int8, np.uint8, ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2],
+    [
+        bf16,
+        np.float32,
+        np.float64,
+        np.int8,
+        np.uint8,
+        ml_dtypes.float8_e4m3fn,
+        ml_dtypes.float8_e5m2,
+    ],
 )
 def test_every_dtype(device, dtype, rows, transposed):
     a, b = matrix(70, 72, dtype), matrix(72, 40, dtype, transposed, seed=1)
@@ -191,7 +199,11 @@ def test_attention(device, tokens, width, bm, window):
 
 
 def product_arguments(dtype=np.float16, n=512):
-    return np.zeros((500, 512), dtype), np.zeros((512, 512), dtype)[:, :n], np.zeros((500, n), dtype)
+    return (
+        np.zeros((500, 512), dtype),
+        np.zeros((512, 512), dtype)[:, :n],
+        np.zeros((500, n), dtype),
+    )
 
 
 @pytest.mark.parametrize(

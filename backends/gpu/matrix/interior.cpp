@@ -20,6 +20,7 @@ class InteriorFinder {
       if (compute_early(op)) continue;
       late_.insert(op.results.begin(), op.results.end());
       if (op.results.size() != 1 || !dataflow_.is_held(op.result())) continue;
+      if (Slots(values_.layout_of(op.result())).size() < kLeastSlots) continue;
       Register test;
       Value same;
       if (op.kind == OpKind::Pad) {
@@ -43,6 +44,8 @@ class InteriorFinder {
     int64_t lowest = 0;
     int64_t highest = 0;
   };
+  /// A mask on fewer is cheap, and no reason to give up the interior.
+  static constexpr size_t kLeastSlots = 8;
   static constexpr int64_t kMaxSpread = int64_t{1} << 30;
 
   /// Arithmetic on scalars is total, so it may run ahead of its place.

@@ -210,11 +210,9 @@ class Planner {
   bool leaves_enough_stages() const {
     int64_t stage = 0;
     for (const Transfer& feed : plan_.feeds) stage += feed.is_in_loop ? bytes_of({feed}) : 0;
-    const int64_t wanted = wanted_stages();
-    const int64_t enough =
-        stage == 0 || block_loop_.as<ir::Grid>().stages > 0
-            ? wanted
-            : std::clamp<int64_t>((kEnoughBytesInFlight - 1) / stage + 1, 2, wanted);
+    if (stage == 0) return total_bytes() <= budget_;
+    const int64_t enough = std::min<int64_t>(
+        std::max<int64_t>((kEnoughBytesInFlight - 1) / stage + 1, 2), wanted_stages());
     return total_bytes() + (enough - 1) * stage <= budget_;
   }
 
