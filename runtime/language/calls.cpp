@@ -30,7 +30,17 @@ Evaluator::Evaluator(Emitter& emitter, const Definitions& definitions, const Bin
     : emitter(emitter), bindings(bindings) {
   push_frame(nullptr);
   try {
-    run(definitions.statements);
+    for (const Statement& statement : definitions.statements) {
+      const auto first = static_cast<ptrdiff_t>(emitter.program().body.ops.size());
+      run({&statement, 1});
+      const std::vector<ir::Op>& ops = emitter.program().body.ops;
+      if (!emitter.tensors.empty() ||
+          !std::ranges::all_of(ops.begin() + first, ops.end(), ir::is_pure, &ir::Op::kind)) {
+        throw Error(ErrorCode::Type, "a module's constant cannot make a tensor or a block loop")
+            .at(statement.location)
+            .with_fix("move this into a kernel");
+      }
+    }
   } catch (Error& error) {
     explain(error);
     throw;

@@ -165,6 +165,7 @@ Value broadcast_to(Emitter& emitter, Value value, const ir::Shape& shape, std::s
     throw Error(ErrorCode::Type, "a tile of the shape {} does not fit {}, of the shape {}",
                 shape_text(own), what, shape_text(shape));
   }
+  if (kept.empty() && !own.empty()) emitter.expect_block("a scalar taken from a tile");
   return emitter.broadcast(emitter.reshape(value, kept), shape);
 }
 
