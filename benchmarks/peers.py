@@ -24,8 +24,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "--only",
         nargs="+",
-        choices=[*workloads.OPERATIONS, "launch", "compile", "distinct"],
-        help="the workloads to run; the last three need a GPU",
+        choices=[*workloads.OPERATIONS, "launch", "compile", "distinct", "quantize", "w4a16"],
+        help="the workloads to run; the last five need a GPU",
     )
     parser.add_argument("--rounds", type=int, default=9, help="turns of each contender")
     parser.add_argument("--json", type=Path, help="also write every figure to this file")
@@ -52,9 +52,9 @@ def main() -> None:
             print(throughput.describe(workload, rates), flush=True)
 
     if device == "cuda":
-        from comparison import latency
+        from comparison import latency, quantized
 
-        for name, measure in latency.MEASUREMENTS.items():
+        for name, measure in (latency.MEASUREMENTS | quantized.MEASUREMENTS).items():
             if is_wanted(name):
                 results[name] = times = measure(arguments.rounds)
                 figures = "  ".join(f"{who} {time:.2f}" for who, time in times.items())

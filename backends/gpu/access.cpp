@@ -38,29 +38,34 @@ Registers drop_bytes(ThreadBuilder& builder, Registers words, Register skew, int
   return words;
 }
 
-AccessLowering::AccessLowering(Block& block, const ir::Op& op, DType dtype, const Layout& layout,
-                               Addressing addressing, MaskRegisters mask)
+AccessLowering::AccessLowering(Block& block, const ir::Op& op, const ir::Tensor& tensor,
+                               const Layout& layout, Addressing addressing, MaskRegisters mask)
     : block_(block),
       builder_(block.builder),
       op_(op),
       access_(op.as<ir::Access>()),
-      dtype_(dtype),
+      dtype_(tensor.dtype),
       addressing_(std::move(addressing)),
       lanes_(block, layout),
       presence_(block, lanes_, std::move(mask), access_.vector_axis) {
-  const int bytes = ir::bytes_of(dtype);
+  const int bits = ir::bits_of(dtype_);
   const int64_t held = op.kind == OpKind::Atomic ? 1 : layout.run(access_.vector_axis);
-  const int64_t aligned = layout.is_rotated ? bytes : std::max(access_.align, bytes);
-  run_bytes_ = std::min<int64_t>(held * bytes, kVectorBytes);
-  finds_skew_ = aligned < run_bytes_ && run_bytes_ >= kWordBytes &&
-                (layout.is_rotated || (op.kind == OpKind::Load && is_long_row(access_, dtype)));
-  if (!finds_skew_) run_bytes_ = std::min(run_bytes_, aligned);
-  if (run_bytes_ < kWordBytes) run_bytes_ = bytes;
-  runs_ = lanes_.slots().runs(access_.vector_axis, run_bytes_ / bytes);
+  const int64_t aligned = layout.is_rotated ? 1 : access_.vector;
+  int64_t length = std::min<int64_t>(held, 8 * kVectorBytes / bits);
+  finds_skew_ =
+      (layout.is_rotated || (op.kind == OpKind::Load && access_.align < length * bits / 8)) &&
+      aligned < length && length * bits >= 8 * kWordBytes && is_long_row(access_, tensor);
+  if (!finds_skew_) length = std::min(length, aligned);
+  // Rows that overlap may each keep one half of a byte.
+  const bool may_interleave =
+      presence_.has_lanes() && single_row_axis(access_.shape) == ir::kNoAxis;
+  if (ir::is_packed(dtype_) && op.kind == OpKind::Store && may_interleave) length = 1;
+  run_bytes_ = length * bits / 8;
+  runs_ = lanes_.slots().runs(access_.vector_axis, length);
 }
 
-Instruction AccessLowering::access_at(size_t slot, const Lane& lane, Register when) {
-  Instruction access{.when = when, .tensor = access_.tensor, .is_read_only = is_read_only_};
+AccessLowering::Place AccessLowering::place_of(size_t slot, const Lane& lane) {
+  int64_t immediate = 0;
   Register address = addressing_.base;
   Register slot_offset = builder_.i64(0);
   for (size_t axis = 0; axis < lane.size(); ++axis) {
@@ -70,27 +75,70 @@ Instruction AccessLowering::access_at(size_t slot, const Lane& lane, Register wh
     const Register fixed = builder_.binary(OpKind::Mul, step, lane[axis].fixed);
     const std::optional<ir::Bits> constant = builder_.constant_of(fixed);
     if (constant && *constant + (1U << 20) < 1U << 21) {  // It fits an instruction's immediate.
-      access.immediate += static_cast<int64_t>(*constant);
+      immediate += static_cast<int64_t>(*constant);
     } else {
       slot_offset = builder_.add(slot_offset, fixed);
     }
   }
   if (!addressing_.offsets.empty()) address = builder_.add(address, addressing_.offsets[slot]);
-  access.operands = {builder_.add(address, slot_offset)};
-  return access;
+  return {builder_.add(address, slot_offset), immediate};
 }
 
-Instruction AccessLowering::access_to_lane(const Run& run, size_t k, Register when) {
-  return access_at(run[k], lanes_.lane(run[k]), builder_.both(when, presence_.of(run[k])));
+Instruction AccessLowering::access_at(Place place, Register when) {
+  auto& [address, immediate] = place;
+  if (ir::is_packed(dtype_)) {
+    address = builder_.binary(OpKind::ShiftRight,
+                              builder_.binary(OpKind::Add, address, immediate & 1), 1);
+    immediate >>= 1;
+  }
+  if (const std::optional<SharedPlace>& shared = addressing_.shared) {
+    const Register offset =
+        builder_.binary(OpKind::Add, builder_.cast(address, DType::I32), immediate);
+    return {.operands = {shared->address(block_, offset)}, .when = when, .space = Space::Shared};
+  }
+  return {.operands = {address},
+          .when = when,
+          .immediate = immediate,
+          .tensor = access_.tensor,
+          .is_read_only = is_read_only_};
 }
 
 Instruction AccessLowering::access_to_run(const Run& run, Register when) {
-  if (run.size() == 1) return access_at(run[0], lanes_.lane(run[0]), when);
-  Instruction access = access_at(run[0], lanes_.unwrapped_lane(run[0]), when);
+  Place place = place_of(run[0], lanes_.unwrapped_lane(run[0]));
   if (op_.kind == OpKind::Load) {
-    access.operands[0] = builder_.sub(access.operands[0], builder_.cast(skew(), DType::I64));
+    place.address = builder_.sub(place.address, builder_.cast(skew(), DType::I64));
   }
-  return access;
+  return access_at(place, when);
+}
+
+Register AccessLowering::shift_in_byte(size_t slot) {
+  const auto [address, immediate] = place_of(slot, lanes_.lane(slot));
+  const Register half =
+      builder_.binary(OpKind::Add, builder_.cast(address, DType::U32), immediate & 1);
+  return builder_.binary(OpKind::Mul, builder_.binary(OpKind::And, half, 1), 4);
+}
+
+Register AccessLowering::load_lane(size_t slot, Register when) {
+  Instruction access = access_at(place_of(slot, lanes_.lane(slot)), when);
+  if (!ir::is_packed(dtype_)) return builder_.load(std::move(access), dtype_, 1)[0];
+  const Register byte =
+      builder_.cast(builder_.load(std::move(access), DType::U8, 1)[0], DType::U32);
+  return builder_.pure(Code::Unpack, dtype_, 0,
+                       {builder_.binary(OpKind::ShiftRight, byte, shift_in_byte(slot))});
+}
+
+void AccessLowering::store_lane(size_t slot, Register value, Register when) {
+  const Instruction access = access_at(place_of(slot, lanes_.lane(slot)), when);
+  if (!ir::is_packed(dtype_)) return write(access, {value});
+  const auto in_place = [&](Register half) {
+    return builder_.binary(OpKind::ShiftLeft, builder_.cast(half, DType::U32), shift_in_byte(slot));
+  };
+  const Register byte = builder_.cast(builder_.load(access, DType::U8, 1)[0], DType::U32);
+  const Register others = builder_.binary(OpKind::Xor, in_place(builder_.i32(15)), 255);
+  const Register own = in_place(builder_.compute(OpKind::Bitcast, DType::U4, {value}));
+  const Register merged =
+      builder_.binary(OpKind::Or, builder_.binary(OpKind::And, byte, others), own);
+  write(access, {builder_.cast(merged, DType::U8)});
 }
 
 /// Runs lie whole vectors apart, so it is the same for all of them, in every thread.
@@ -138,6 +186,12 @@ void AccessLowering::shift_into_place(const std::vector<Registers>& loaded,
 
 Tile AccessLowering::load(bool is_read_only) {
   is_read_only_ = is_read_only;
+  Tile tile{lanes_.layout(), Registers(lanes_.slots().size())};
+  if (runs_[0].size() == 1) {
+    for (const Run& run : runs_) tile.slots[run[0]] = load_lane(run[0], presence_.of(run[0]));
+    return tile;
+  }
+
   // Every whole run is on its way before any branch waits for memory.
   Registers are_whole;
   std::vector<Registers> loaded;
@@ -151,15 +205,11 @@ Tile AccessLowering::load(bool is_read_only) {
                     [&] { shift_into_place(loaded, are_whole); });
   }
 
-  Tile tile{lanes_.layout(), Registers(lanes_.slots().size())};
   for (size_t r = 0; r < runs_.size(); ++r) {
     const Run& run = runs_[r];
     on_edge(run, are_whole[r], [&] {
       Registers elements;
-      for (size_t k = 0; k < run.size(); ++k) {
-        elements.push_back(
-            builder_.load(access_to_lane(run, k, builder_.boolean(true)), dtype_, 1)[0]);
-      }
+      for (const size_t slot : run) elements.push_back(load_lane(slot, presence_.of(slot)));
       builder_.assign(loaded[r], builder_.pack(elements));
     });
   }
@@ -176,17 +226,37 @@ void AccessLowering::write(Instruction access, const Registers& values) {
   builder_.emit(std::move(access));
 }
 
+void AccessLowering::store_halves_in_turn(const Tile& tile, Register is_writer) {
+  for (const int shift : {0, 4}) {
+    if (shift != 0) block_.shared.barrier();
+    for (size_t slot = 0; slot < tile.slots.size(); ++slot) {
+      const Register is_turn = builder_.binary(OpKind::Equal, shift_in_byte(slot), shift);
+      store_lane(slot, tile.slots[slot],
+                 builder_.both(builder_.both(is_writer, is_turn), presence_.of(slot)));
+    }
+  }
+}
+
 void AccessLowering::store(const Tile& tile) {
   const Register is_writer = block_.is_first_among(tile.layout.replica_mask());
+  if (run_bytes_ == 0 && block_.threads > 1 && !access_.shape.empty()) {
+    return store_halves_in_turn(tile, is_writer);
+  }
   for (const Run& run : runs_) {
     const Registers words = builder_.pack(pick(tile.slots, run));
+    const auto store_lanes = [&] {
+      const Registers elements = builder_.unpack(words, dtype_);
+      for (size_t k = 0; k < run.size(); ++k) {
+        store_lane(run[k], elements[k], builder_.both(is_writer, presence_.of(run[k])));
+      }
+    };
+    if (run.size() == 1) {
+      store_lanes();
+      continue;
+    }
     const Register whole = is_whole(run);
     write(access_to_run(run, builder_.both(is_writer, whole)), words);
-    on_edge(run, whole, [&] {
-      const Registers elements = builder_.unpack(words, dtype_);
-      for (size_t k = 0; k < run.size(); ++k)
-        write(access_to_lane(run, k, is_writer), {elements[k]});
-    });
+    on_edge(run, whole, store_lanes);
   }
 }
 
@@ -194,7 +264,8 @@ Tile AccessLowering::atomic(const std::vector<Tile>& operands) {
   const Register is_writer = block_.is_first_among(lanes_.layout().replica_mask());
   Tile old{lanes_.layout()};
   for (const Run& run : runs_) {
-    Instruction update = access_to_lane(run, 0, is_writer);
+    Instruction update = access_at(place_of(run[0], lanes_.lane(run[0])),
+                                   builder_.both(is_writer, presence_.of(run[0])));
     update.code = Code::Atomic;
     update.atomic = access_.atomic;
     update.operands[0] = builder_.binary(OpKind::Add, update.operands[0], update.immediate);
@@ -206,7 +277,11 @@ Tile AccessLowering::atomic(const std::vector<Tile>& operands) {
 }
 
 std::string AccessLowering::describe() const {
-  std::string text = fmt::format("{} x {} bytes a thread", runs_.size(), run_bytes_);
+  std::string text = run_bytes_ == 0
+                         ? fmt::format("{} x half a byte a thread", runs_.size())
+                         : fmt::format("{} x {} bytes a thread", runs_.size(), run_bytes_);
+  if (run_bytes_ == 0 && op_.kind == OpKind::Store) text += ", the low halves before the high ones";
+  if (lanes_.layout().table) return text + "; the layout is a table, and moves lane by lane";
   if (finds_skew_) {
     text += lanes_.layout().is_rotated ? "; the row is rotated to its alignment at run time"
                                        : "; the row's alignment is found at run time";
@@ -223,7 +298,9 @@ std::string AccessLowering::describe() const {
   text += "; not wider, because ";
   if (op_.kind == OpKind::Atomic) return text + "an atomic takes one element";
   if (access_.vector_axis == ir::kNoAxis) return text + "no axis is known to be consecutive";
-  if (access_.align > run_bytes_) return text + "the tiles that it meets have shorter runs";
+  if (access_.vector > std::ssize(runs_[0])) return text + "its layout has shorter runs";
+  if (access_.vector * 2 > access_.shape[access_.vector_axis]) return text + "its rows are short";
+  if (run_bytes_ == 0) return text + "a row may start in the middle of a byte";
   return text + fmt::format("its rows are only known to be aligned to {} bytes", access_.align);
 }
 

@@ -4,14 +4,17 @@
 #include <string>
 
 #include "backends/gpu/presence.h"
+#include "backends/gpu/shared_tensors.h"
 
 namespace tilebound::gpu {
 
-/// A lane's address is `base + sum(lane[axis] * steps[axis]) + offsets[slot]`. All are i64 bytes.
+/// A lane's address is `base + sum(lane[axis] * steps[axis]) + offsets[slot]`. All are i64, and
+/// count bytes, or half bytes where the elements are packed.
 struct Addressing {
   Register base;
   Registers steps;
-  Registers offsets;  ///< From index tiles; empty where there are none.
+  Registers offsets;                  ///< From index tiles; empty where there are none.
+  std::optional<SharedPlace> shared;  ///< For a shared tensor, whose addresses count from 0.
 };
 
 /// The first half of `words`, after dropping `skew` bytes, a multiple of `element_bytes`, from the
@@ -25,9 +28,13 @@ Registers drop_bytes(ThreadBuilder& builder, Registers words, Register skew, int
 /// bytes by which the runs lie past an aligned address. A rotated layout makes that 0 for the row
 /// that it was rotated for, and for those that lie like it. Any other row is loaded as two aligned
 /// vectors that are shifted together, or stored lane by lane.
+///
+/// Half a byte is stored by reading the byte and writing it back, so each byte must have one writer
+/// at a time. Where runs are whole bytes, a thread owns those that it writes. Otherwise the block
+/// stores all the low halves, and after a barrier all the high ones.
 class AccessLowering {
  public:
-  AccessLowering(Block& block, const ir::Op& op, ir::DType dtype, const Layout& layout,
+  AccessLowering(Block& block, const ir::Op& op, const ir::Tensor& tensor, const Layout& layout,
                  Addressing addressing, MaskRegisters mask);
 
   Tile load(bool is_read_only);
@@ -39,8 +46,18 @@ class AccessLowering {
   std::string describe() const;
 
  private:
-  Instruction access_at(size_t slot, const Lane& lane, Register when);
-  Instruction access_to_lane(const Run& run, size_t k, Register when);
+  struct Place {
+    Register address;
+    int64_t immediate = 0;
+  };
+
+  Place place_of(size_t slot, const Lane& lane);
+  Instruction access_at(Place place, Register when);
+  /// The u32 bits by which a packed element lies above the bottom of its byte.
+  Register shift_in_byte(size_t slot);
+  Register load_lane(size_t slot, Register when);
+  void store_lane(size_t slot, Register value, Register when);
+  void store_halves_in_turn(const Tile& tile, Register is_writer);
   Instruction access_to_run(const Run& run, Register when);
   Register skew();
   Register is_whole(const Run& run);
@@ -58,7 +75,7 @@ class AccessLowering {
   Presence presence_;
   bool is_read_only_ = false;
   bool finds_skew_ = false;
-  int64_t run_bytes_;
+  int64_t run_bytes_;  ///< 0 for single packed elements.
   std::vector<Run> runs_;
 };
 

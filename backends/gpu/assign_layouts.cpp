@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "backends/gpu/placement.h"
 #include "backends/gpu/schedule.h"
 
 namespace tilebound::gpu {
@@ -69,8 +70,13 @@ class LayoutAssigner {
 
   Family& family_of(Value value) { return families_[root_of(value)]; }
 
-  ir::DType dtype_of(const ir::Access& access) const {
-    return dataflow_.program().tensors[access.tensor].dtype;
+  const ir::Tensor& tensor_of(const ir::Access& access) const {
+    return dataflow_.program().tensors[access.tensor];
+  }
+
+  std::optional<Layout> authors_layout(const ir::Op& op) const {
+    return placed_layout(op.as<ir::Access>(), schedule_.threads, target_.wave_size,
+                         kMaxLanesPerThread);
   }
 
   void join(Value a, Value b) {
@@ -140,7 +146,7 @@ class LayoutAssigner {
   bool is_odd_row(const ir::Op& op) const {
     const auto& access = op.as<ir::Access>();
     return op.kind != OpKind::Atomic && access.align < kVectorBytes &&
-           is_long_row(access, dtype_of(access));
+           is_long_row(access, tensor_of(access));
   }
 
   /// The axis along which the family's accesses are consecutive. A store has the last word.
@@ -158,17 +164,18 @@ class LayoutAssigner {
   /// touch only a part of each line that it reaches.
   Layout preferred_layout(const Family& family) const {
     int axis = memory_axis(family);
-    int64_t run = kVectorBytes;
+    int64_t run = 2 * kVectorBytes;
     bool has_odd_row = false;
     for (const ir::Op* op : family.accesses) {
       const auto& access = op->as<ir::Access>();
+      if (std::optional<Layout> own = authors_layout(*op); own && own->is_linear()) return *own;
       if (access.vector_axis != axis) continue;
       const bool is_found_at_run_time =
           is_odd_row(*op) && (op->kind == OpKind::Load || !family.needs_lane_order);
-      const int bytes = is_found_at_run_time ? kVectorBytes : access.align;
-      run = std::min<int64_t>(run, op->kind == OpKind::Atomic
-                                       ? 1
-                                       : std::max(1, bytes / ir::bytes_of(dtype_of(access))));
+      const ir::DType dtype = tensor_of(access).dtype;
+      int longest = is_found_at_run_time ? kVectorBytes / ir::bytes_of(dtype) : access.vector;
+      if (ir::is_packed(dtype)) longest = std::max(longest, 2);
+      run = std::min<int64_t>(run, op->kind == OpKind::Atomic ? 1 : longest);
       has_odd_row |= is_found_at_run_time;
     }
     if (axis == ir::kNoAxis) {
@@ -215,7 +222,13 @@ class LayoutAssigner {
     const bool is_access = ir::is_access(op.kind);
     if (!is_access && op.kind != OpKind::Report && op.kind != OpKind::Print) return;
     Family alone{is_access ? op.as<ir::Access>().shape : dataflow_.shape_of(op.operands[0])};
-    if (is_access) alone.accesses = {&op};
+    if (is_access) {
+      if (std::optional<Layout> own = authors_layout(op)) {
+        schedule_.op_layouts.emplace(&op, std::move(*own));
+        return;
+      }
+      alone.accesses = {&op};
+    }
     const std::vector<Value> tiles = aligned_tiles(op);
     const bool follows = !tiles.empty() && suits(alone, *family_of(tiles[0]).layout);
     schedule_.op_layouts.emplace(&op,

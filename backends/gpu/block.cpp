@@ -8,22 +8,24 @@ namespace {
 
 using ir::OpKind;
 
-Lane reshaped_lane(Block& block, const ir::Shape& operand, const ir::Shape& result,
-                   const Lane& lane) {
+/// A number past the last lane gives a lane past the end of the outermost axis.
+Lane lane_numbered(ThreadBuilder& builder, const ir::Shape& shape, Register number) {
+  Lane lane(shape.size());
+  for (size_t axis = shape.size(); axis-- > 0;) {
+    lane[axis] = {axis == 0 ? number : builder.binary(OpKind::Mod, number, shape[axis])};
+    number = builder.binary(OpKind::FloorDiv, number, shape[axis]);
+  }
+  return lane;
+}
+
+Register number_of(Block& block, const ir::Shape& shape, const Lane& lane) {
   ThreadBuilder& builder = block.builder;
   Register number = builder.i32(0);
-  for (size_t axis = 0; axis < result.size(); ++axis) {
+  for (size_t axis = 0; axis < shape.size(); ++axis) {
     number =
-        builder.add(builder.binary(OpKind::Mul, number, result[axis]), block.value_of(lane[axis]));
+        builder.add(builder.binary(OpKind::Mul, number, shape[axis]), block.value_of(lane[axis]));
   }
-  Lane source(operand.size(), {builder.i32(0)});
-  int64_t outer_lanes = ir::lane_count(operand);
-  for (size_t axis = operand.size(); axis-- > 0 && outer_lanes > 1;) {
-    outer_lanes /= operand[axis];
-    source[axis] = {outer_lanes == 1 ? number : builder.binary(OpKind::Mod, number, operand[axis])};
-    number = builder.binary(OpKind::FloorDiv, number, operand[axis]);
-  }
-  return source;
+  return number;
 }
 
 /// Where a reshape only adds or drops axes of one lane, the others keep their coordinates.
@@ -75,6 +77,12 @@ Lanes::Lanes(Block& block, const Layout& layout) : block_(block), layout_(layout
 }
 
 Lane Lanes::unwrapped_lane(size_t slot) const {
+  if (const LaneTable* table = layout_.table.get()) {
+    ThreadBuilder& builder = block_.builder;
+    const Register row = builder.binary(OpKind::Mul, block_.thread, table->slots);
+    const Register index = builder.binary(OpKind::Add, row, static_cast<int64_t>(slot));
+    return lane_numbered(builder, layout_.shape, builder.lookup(table->lanes, index));
+  }
   const Position position = slots_.position(slot);
   Lane lane;
   for (size_t axis = 0; axis < position.size(); ++axis) {
@@ -122,7 +130,8 @@ Lane source_lane(Block& block, const ir::Op& op, const ir::Shape& operand, const
   const Coordinate zero{block.builder.i32(0)};
   if (op.kind == OpKind::Reshape) {
     std::optional<Lane> source = relabelled_lane(zero, operand, result, lane);
-    return source ? std::move(*source) : reshaped_lane(block, operand, result, lane);
+    return source ? std::move(*source)
+                  : lane_numbered(block.builder, operand, number_of(block, result, lane));
   }
   Lane source(operand.size(), zero);
   for (size_t axis = 0; axis < operand.size(); ++axis) {

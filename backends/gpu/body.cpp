@@ -4,6 +4,7 @@
 
 #include "backends/gpu/folds.h"
 #include "backends/gpu/shared_tile.h"
+#include "runtime/ir/arithmetic.h"
 
 namespace tilebound::gpu {
 namespace {
@@ -25,6 +26,7 @@ class BodyLowering {
         role_(role) {}
 
   std::string run() {
+    shared_tensors_ = place_shared_tensors(block_, dataflow_.program(), schedule_);
     if (const ir::Op* store = schedule_.phase_source) {
       block_.phase = values_.foresee_phase(store->as<ir::Access>());
     }
@@ -77,6 +79,7 @@ class BodyLowering {
       }
       return result;
     }
+    if (op.kind == OpKind::Reduce) return lower_reduce(op);
     const bool lines_up = op.kind == OpKind::Pad || op.kind == OpKind::Scan;
     const Tile first = lines_up ? values_.tile(in[0], layout) : values_.tile(in[0]);
     if (moves_lanes(op.kind)) return move_lanes(block_, op, first, layout);
@@ -85,7 +88,7 @@ class BodyLowering {
         return concatenate(block_, first, values_.tile(in[1]), op.as<ir::Along>().axis, layout);
       case OpKind::Take:
         return take(block_, first, values_.tile(in[1], layout), op.as<ir::Along>().axis);
-      case OpKind::Reduce: return reduce(block_, first, op.as<ir::Fold>());
+
       case OpKind::Scan: return scan(block_, first, op.as<ir::Fold>());
       case OpKind::Dot: {
         note("dot: multiply-adds on operands in shared memory");
@@ -97,6 +100,23 @@ class BodyLowering {
                    values_.scalar(in[1]));
       default: fail_internally(fmt::format("`{}` reached the GPU lowering", ir::name_of(op.kind)));
     }
+  }
+
+  /// A `Pad` with the fold's identity is part of the fold, and its own code is then dead.
+  Tile lower_reduce(const ir::Op& op) {
+    const auto& fold = op.as<ir::Fold>();
+    Value source = op.operands[0];
+    const Layout layout = values_.layout_of(source);
+    ir::Mask mask;
+    const ir::Op& before = *dataflow_.definition(source);
+    if (before.kind == OpKind::Pad &&
+        builder_.constant_of(values_.scalar(before.operands[1])) ==
+            ir::identity_of(fold.combiner, dataflow_.dtype_of(source))) {
+      source = before.operands[0];
+      mask = before.as<ir::Padding>().mask;
+    }
+    const Tile tile = values_.tile(source, layout);
+    return reduce(block_, tile, values_.mask(mask, layout), fold);
   }
 
   /// For each slot, the register of each of `tiles`.
@@ -113,16 +133,13 @@ class BodyLowering {
   void lower_access(const ir::Op& op) {
     const auto& access = op.as<ir::Access>();
     const ir::Tensor& tensor = dataflow_.program().tensors[access.tensor];
-    if (ir::is_packed(tensor.dtype)) {
-      throw Error(ErrorCode::Type, "a GPU cannot access `{}`, whose dtype is {}", tensor.name,
-                  ir::name_of(tensor.dtype))
-          .at(op.location);
-    }
     const Layout& layout = schedule_.op_layouts.at(&op);
     std::vector<Tile> operands;
     for (const Value operand : op.operands) operands.push_back(values_.tile(operand, layout));
     Addressing addressing = values_.addressing(access, layout);
-    AccessLowering lowering(block_, op, tensor.dtype, layout, std::move(addressing),
+    if (tensor.kind == ir::Tensor::Kind::Shared)
+      addressing.shared = shared_tensors_.at(access.tensor);
+    AccessLowering lowering(block_, op, tensor, layout, std::move(addressing),
                             values_.mask(access.mask, layout));
     note(fmt::format("{} {}: {}", ir::name_of(op.kind), tensor.name, lowering.describe()));
 
@@ -267,6 +284,7 @@ class BodyLowering {
   const Schedule& schedule_;
   const ir::Region& body_;
   Role& role_;
+  std::map<int, SharedPlace> shared_tensors_;
   std::string report_;
   std::set<std::string> noted_;
 };

@@ -16,9 +16,9 @@ Register identity(ThreadBuilder& builder, OpKind combiner, Register like) {
   return builder.constant(dtype, ir::identity_of(combiner, dtype));
 }
 
-/// Four chains at a time: short enough to hide the latency, and few enough to stay in registers.
-Register fold_in_thread(ThreadBuilder& builder, OpKind combiner, const Registers& values) {
-  Registers chains(values.begin(), values.begin() + std::min<ptrdiff_t>(4, std::ssize(values)));
+Register fold_in_thread(ThreadBuilder& builder, OpKind combiner, const Registers& values,
+                        size_t most_chains = 4) {
+  Registers chains(values.data(), values.data() + std::min(most_chains, values.size()));
   for (size_t k = chains.size(); k < values.size(); ++k) {
     Register& chain = chains[k % chains.size()];
     chain = builder.binary(combiner, chain, values[k]);
@@ -28,6 +28,29 @@ Register fold_in_thread(ThreadBuilder& builder, OpKind combiner, const Registers
     chain = builder.binary(combiner, chain, chains.back());
   }
   return chains[0];
+}
+
+/// Folds each row of a thread's slots. A run is folded as if it were whole, and again only if an
+/// edge cuts it: that leaves the tile's own registers as they are, for its other uses.
+Registers fold_slots(Block& block, const Tile& tile, MaskRegisters mask, const ir::Fold& fold) {
+  ThreadBuilder& builder = block.builder;
+  const Lanes lanes(block, tile.layout);
+  const Presence presence(block, lanes, std::move(mask), fold.axis);
+  const Register filler = identity(builder, fold.combiner, tile.slots[0]);
+  const int64_t length = presence.run_to_test();
+  Registers folded;
+  for (const Run& row : lanes.slots().runs(fold.axis, std::ssize(lanes.slots().along(fold.axis)))) {
+    Registers parts;
+    for (auto first = row.begin(); first != row.end(); first += length) {
+      const Run run(first, first + length);
+      const auto fold_run = [&](const Registers& values) {
+        return Registers{fold_in_thread(builder, fold.combiner, values, 1)};
+      };
+      parts.push_back(presence.with_filler(run, tile.slots, filler, fold_run)[0]);
+    }
+    folded.push_back(fold_in_thread(builder, fold.combiner, parts));
+  }
+  return folded;
 }
 
 Register from_partner_in_wave(ThreadBuilder& builder, Register value, size_t thread_bit) {
@@ -131,22 +154,9 @@ class RunScan {
 
 }  // namespace
 
-Tile reduce(Block& block, const Tile& tile, const ir::Fold& fold) {
+Tile reduce(Block& block, const Tile& tile, MaskRegisters mask, const ir::Fold& fold) {
   ThreadBuilder& builder = block.builder;
-  const Lanes lanes(block, tile.layout);
-  const Register extent = builder.i32(tile.layout.shape[fold.axis]);
-  Tile result{without_axis(tile.layout, fold.axis)};
-  for (const auto& row :
-       lanes.slots().runs(fold.axis, std::ssize(lanes.slots().along(fold.axis)))) {
-    Registers values;
-    for (const size_t slot : row) {
-      values.push_back(builder.select(ends_by(builder, lanes.lane(slot)[fold.axis], 1, extent),
-                                      tile.slots[slot],
-                                      identity(builder, fold.combiner, tile.slots[slot])));
-    }
-    result.slots.push_back(fold_in_thread(builder, fold.combiner, values));
-  }
-
+  Tile result{without_axis(tile.layout, fold.axis), fold_slots(block, tile, std::move(mask), fold)};
   std::vector<size_t> wave_bits;
   for (size_t bit = 0; bit < tile.layout.threads.size(); ++bit) {
     if (tile.layout.threads[bit].axis != fold.axis) continue;

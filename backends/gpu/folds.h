@@ -1,12 +1,13 @@
 // The ops that combine lanes along an axis.
 #pragma once
 
-#include "backends/gpu/block.h"
+#include "backends/gpu/presence.h"
 
 namespace tilebound::gpu {
 
-/// The result has the layout `without_axis`, and all replicas have the very same bits.
-Tile reduce(Block& block, const Tile& tile, const ir::Fold& fold);
+/// Folds the lanes of `mask`. The result has the layout `without_axis`, and all replicas have the
+/// very same bits.
+Tile reduce(Block& block, const Tile& tile, MaskRegisters mask, const ir::Fold& fold);
 
 /// The tile must not be rotated. The result has its layout.
 Tile scan(Block& block, const Tile& tile, const ir::Fold& fold);

@@ -93,12 +93,16 @@ int Layout::fastest_axis() const {
 }
 
 int64_t Layout::run(int axis) const {
-  if (axis == ir::kNoAxis) return 1;
+  if (axis == ir::kNoAxis || table) return 1;
   const int64_t mask = thread_mask(axis);
   return lowest_bit(mask != 0 ? mask : shape[axis]);
 }
 
 Slots::Slots(const Layout& layout) : along_(layout.rank()), strides_(layout.rank()) {
+  if (layout.table) {
+    size_ = layout.table->slots;
+    return;
+  }
   for (int axis = layout.rank() - 1; axis >= 0; --axis) {
     const int64_t mask = layout.thread_mask(axis);
     const int64_t run = layout.run(axis);

@@ -1,6 +1,7 @@
 // Which thread holds which lane of a tile, and in which of its slots.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -19,6 +20,13 @@ struct LaneBit {
   bool operator==(const LaneBit&) const = default;
 };
 
+/// Any map from (thread, slot) to lanes.
+struct LaneTable {
+  int64_t slots = 0;
+  /// By thread and then by slot, the lane's row-major number; in a surplus slot, the lane count.
+  std::vector<int32_t> lanes;
+};
+
 /// A map from (thread, slot) to lanes that is linear over GF(2), given by the image of each bit of
 /// the thread's number. The lane bits that no thread bit reaches number the slots, which repeat
 /// until they cover the extent; so the thread bits alone are the whole layout.
@@ -32,8 +40,11 @@ struct Layout {
   /// Only for a single row. Every lane moves up by the block's run-time phase, and those that fall
   /// off the end come round to the front, so that runs start at aligned addresses.
   bool is_rotated = false;
+  /// In place of `threads`, for an author's layout that is not linear. Only an access has one.
+  std::shared_ptr<const LaneTable> table;
 
   int rank() const { return static_cast<int>(shape.size()); }
+  bool is_linear() const { return !is_rotated && !table; }
   /// The lane bits of `axis` that the thread's number gives.
   int64_t thread_mask(int axis) const;
   /// The thread bits that do not change the lane.

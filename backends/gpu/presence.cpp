@@ -53,34 +53,36 @@ Register Presence::may_touch(const Run& run) const {
   return builder_.both(test, starts_from(builder_, lanes_.lane(run.back())[axis_], interval.first));
 }
 
+int64_t Presence::run_to_test() const {
+  constexpr int64_t kShortest = 4;
+  constexpr int64_t kLongest = 16;
+  const int64_t run = lanes_.layout().run(axis_);
+  return run < kShortest || has_lanes() ? 1 : std::min(run, kLongest);
+}
+
+Registers Presence::with_filler(const Run& run, const Registers& slots, Register filler,
+                                const std::function<Registers(const Registers&)>& use) const {
+  const auto filled = [&] {
+    const bool splits = may_split(run);
+    Registers values;
+    for (const size_t slot : run) {
+      values.push_back(builder_.select(of(splits ? slot : run[0]), slots[slot], filler));
+    }
+    return use(values);
+  };
+  if (run.size() == 1) return filled();
+  const Registers results = builder_.copy(use(pick(slots, run)));
+  builder_.branch(builder_.negation(covers(run)), [&] { builder_.assign(results, filled()); });
+  return results;
+}
+
 Tile pad(Block& block, const Tile& tile, MaskRegisters mask, Register filler) {
-  constexpr int64_t kLongestRun = 16;
-  constexpr int64_t kShortestRunToBranchOn = 4;
-  ThreadBuilder& builder = block.builder;
   const Lanes lanes(block, tile.layout);
   const int axis = tile.layout.fastest_axis();
-  const int64_t length = std::min(tile.layout.run(axis), kLongestRun);
   const Presence presence(block, lanes, std::move(mask), axis);
-
   Tile result = tile;
-  for (const Run& run : lanes.slots().runs(axis, length)) {
-    const bool splits = presence.may_split(run);
-    const auto padded = [&] {
-      Registers values;
-      for (const size_t slot : run) {
-        values.push_back(
-            builder.select(presence.of(splits ? slot : run[0]), tile.slots[slot], filler));
-      }
-      return values;
-    };
-    Registers values;
-    if (length >= kShortestRunToBranchOn && !presence.has_lanes()) {
-      values = builder.copy(pick(tile.slots, run));
-      builder.branch(builder.negation(presence.covers(run)),
-                     [&] { builder.assign(values, padded()); });
-    } else {
-      values = padded();
-    }
+  for (const Run& run : lanes.slots().runs(axis, presence.run_to_test())) {
+    const Registers values = presence.with_filler(run, tile.slots, filler, std::identity{});
     for (size_t k = 0; k < run.size(); ++k) result.slots[run[k]] = values[k];
   }
   return result;

@@ -37,6 +37,12 @@ class Presence {
   Register may_touch(const Run& run) const;
   bool has_lanes() const { return !mask_.lanes.empty(); }
 
+  /// The length of the runs that `with_filler` is best given.
+  int64_t run_to_test() const;
+  /// Gives `use` of the run's `slots`, with `filler` in those that are not present.
+  Registers with_filler(const Run& run, const Registers& slots, Register filler,
+                        const std::function<Registers(const Registers&)>& use) const;
+
  private:
   /// The guard, and the intervals of every axis but the run's.
   Register row_test(const Lane& lane) const;

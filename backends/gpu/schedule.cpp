@@ -7,8 +7,6 @@ namespace {
 
 using ir::OpKind;
 
-/// The code of a thread grows with its slots, and far below this they no longer fit in registers.
-constexpr int64_t kMaxLanesPerThread = 256;
 /// A tile this small stays in one thread.
 constexpr int64_t kMaxLanesOfOneThread = 4;
 /// Hardware blocks of this size fill a multiprocessor, which takes few blocks at a time.
@@ -19,6 +17,7 @@ struct Demand {
   int64_t lanes = 1;  ///< Of the largest tile.
   Location location;
   int64_t lanes_per_thread = 1;
+  bool has_shared_tensor = false;
 };
 
 /// A thread needs several loads in flight, and work to set against what it pays once for each
@@ -29,6 +28,7 @@ int64_t lanes_per_thread_for(const Dataflow& dataflow, const ir::Op& op) {
   if (op.kind == OpKind::Permute && dataflow.is_held(op.result())) return 16;
   if (!ir::is_access(op.kind) || op.as<ir::Access>().shape.empty()) return 1;
   const ir::DType dtype = dataflow.program().tensors[op.as<ir::Access>().tensor].dtype;
+  if (ir::is_packed(dtype)) return 2 * kVectorBytes;
   return std::clamp(2 * kVectorBytes / ir::bytes_of(dtype), 4, 16);
 }
 
@@ -43,6 +43,10 @@ Demand measure_demand(const Dataflow& dataflow, const ir::Region& body) {
     };
     std::ranges::for_each(op.operands, weigh);
     std::ranges::for_each(op.results, weigh);
+    if (ir::is_access(op.kind)) {
+      const ir::Tensor& tensor = dataflow.program().tensors[op.as<ir::Access>().tensor];
+      demand.has_shared_tensor |= tensor.kind == ir::Tensor::Kind::Shared;
+    }
     demand.lanes_per_thread = std::max(demand.lanes_per_thread, lanes_per_thread_for(dataflow, op));
   });
   return demand;
@@ -55,7 +59,8 @@ int choose_threads(const Demand& demand, int hint, const Target& target) {
         .at(demand.location)
         .with_fix("loop over smaller tiles");
   }
-  if (demand.lanes == 1 || (hint == 0 && demand.lanes <= kMaxLanesOfOneThread)) return 1;
+  const bool is_tiny = demand.lanes <= (hint == 0 ? kMaxLanesOfOneThread : 1);
+  if (is_tiny && !demand.has_shared_tensor) return 1;
   const auto threads_at = [&](int64_t lanes_per_thread) {
     return int64_t{1} << bits_for((demand.lanes - 1) / lanes_per_thread + 1);
   };
@@ -109,11 +114,13 @@ Schedule make_schedule(const Dataflow& dataflow, const ir::Op& block_loop, const
   return schedule;
 }
 
-bool is_long_row(const ir::Access& access, ir::DType dtype) {
+bool is_long_row(const ir::Access& access, const ir::Tensor& tensor) {
   constexpr int64_t kLeastBytes = 1024;
   const int axis = access.vector_axis;
-  return axis != ir::kNoAxis && axis == single_row_axis(access.shape) && ir::bytes_of(dtype) <= 4 &&
-         access.shape[axis] * ir::bytes_of(dtype) >= kLeastBytes;
+  const int bytes = ir::bytes_of(tensor.dtype);
+  return tensor.kind != ir::Tensor::Kind::Shared && !ir::is_packed(tensor.dtype) && bytes <= 4 &&
+         axis != ir::kNoAxis && axis == single_row_axis(access.shape) &&
+         access.shape[axis] * bytes >= kLeastBytes;
 }
 
 }  // namespace tilebound::gpu

@@ -11,6 +11,8 @@ namespace tilebound::gpu {
 
 /// The widest access of one thread.
 inline constexpr int kVectorBytes = 16;
+/// The code of a thread grows with its slots, and far below this they no longer fit in registers.
+inline constexpr int64_t kMaxLanesPerThread = 256;
 
 struct Schedule {
   /// The threads that run one block: 1, a wave, or a power of two above that.
@@ -43,6 +45,6 @@ void assign_layouts(const Dataflow& dataflow, const ir::Region& body, const Targ
 
 /// Whether the access is one long row of consecutive elements, for which finding the aligned
 /// vectors at run time pays. In shorter rows, heads and tails would be most of the work.
-bool is_long_row(const ir::Access& access, ir::DType dtype);
+bool is_long_row(const ir::Access& access, const ir::Tensor& tensor);
 
 }  // namespace tilebound::gpu

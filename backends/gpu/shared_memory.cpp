@@ -20,13 +20,19 @@ void SharedMemory::State::merge(const State& other) {
   loops_past_barrier = std::min(loops_past_barrier, other.loops_past_barrier);
 }
 
+int64_t SharedMemory::set_aside(int64_t bytes) {
+  size_ = set_aside_ += bytes;
+  largest_use_ = builder_.location;
+  return set_aside_ - bytes;
+}
+
 int64_t SharedMemory::reserve(int64_t bytes) {
   ++use_count_;
   bytes = (bytes + 15) / 16 * 16;
-  reserved_ = {0, bytes};
+  reserved_ = {set_aside_, set_aside_ + bytes};
   if (reserved_.meets(state_.being_read)) {
     const Bytes beyond{state_.being_read.end, state_.being_read.end + bytes};
-    if (beyond.end <= std::max(size_, kCheapBytesPerThread * threads_)) {
+    if (beyond.end <= std::max(size_, set_aside_ + kCheapBytesPerThread * threads_)) {
       reserved_ = beyond;
     } else {
       barrier();

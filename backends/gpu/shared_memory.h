@@ -5,6 +5,10 @@
 
 namespace tilebound::gpu {
 
+/// Bytes this far apart lie in one bank.
+inline constexpr int kBankPeriod = 128;
+inline constexpr int kBankBytes = 4;
+
 /// Every use has the same three steps: `reserve` and write, `barrier`, read. So the only bytes that
 /// a slow thread may still be reading are those of the last use, and the next one needs a barrier
 /// before its writes only if it cannot keep clear of them.
@@ -13,6 +17,8 @@ class SharedMemory {
   SharedMemory(ThreadBuilder& builder, int threads, int wave_size)
       : builder_(builder), threads_(threads), wave_size_(wave_size) {}
 
+  /// Gives the offset of bytes that are kept for the whole block. It comes before any `reserve`.
+  int64_t set_aside(int64_t bytes);
   /// Gives the offset of `bytes` bytes, a multiple of 16, that may be written now.
   int64_t reserve(int64_t bytes);
   void barrier();
@@ -55,6 +61,7 @@ class SharedMemory {
   Bytes reserved_;
   /// For each open loop, what a trip may write before its first barrier.
   std::vector<Bytes> written_early_;
+  int64_t set_aside_ = 0;
   int64_t size_ = 0;
   Location largest_use_;
   size_t use_count_ = 0;

@@ -9,9 +9,18 @@ namespace {
 
 using ir::OpKind;
 
-/// Bytes this far apart lie in one bank.
-constexpr int kBankPeriod = 128;
-constexpr int kBankBytes = 4;
+/// Packed elements take a byte each here, so that any thread may write any lane.
+ir::DType stored_dtype(ir::DType dtype) { return ir::is_packed(dtype) ? ir::DType::U8 : dtype; }
+
+Register to_stored(ThreadBuilder& builder, Register value) {
+  if (!ir::is_packed(builder.dtype_of(value))) return value;
+  return builder.cast(builder.compute(OpKind::Bitcast, ir::DType::U4, {value}), ir::DType::U8);
+}
+
+Register from_stored(ThreadBuilder& builder, Register value, ir::DType dtype) {
+  if (!ir::is_packed(dtype)) return value;
+  return builder.compute(OpKind::Bitcast, dtype, {builder.cast(value, ir::DType::U4)});
+}
 
 SharedTile shared_like(Block& block, const Tile& tile) {
   return {block, block.builder.dtype_of(tile.slots[0]), tile.layout.shape,
@@ -74,7 +83,7 @@ int64_t SharedTile::bytes() const {
 int64_t SharedTile::run_in(const Layout& layout) const {
   int64_t run = layout.is_rotated ? 1 : std::min(longest_run_, layout.run(inner_axis_));
   while (run > 1 && layout.shape[inner_axis_] % run != 0) run /= 2;
-  return run * ir::bytes_of(dtype_) < kBankBytes ? 1 : run;
+  return run;
 }
 
 Instruction SharedTile::access_at(const Lane& lane, Register when) {
@@ -121,14 +130,19 @@ void SharedTile::write(const Tile& tile, int axis, int64_t shift) {
     if (shift != 0) lane[axis].fixed += shift;
     Instruction store = access_at(lane, builder.both(is_writer, lanes.exists(run[0])));
     store.code = Code::Store;
-    for (const Register word : builder.pack(pick(tile.slots, run))) store.operands.push_back(word);
+    Registers values = pick(tile.slots, run);
+    for (Register& value : values) value = to_stored(builder, value);
+    for (const Register word : builder.pack(values)) store.operands.push_back(word);
     builder.emit(std::move(store));
   }
 }
 
 Registers SharedTile::read(const Lane& first, size_t count, Register when) {
   ThreadBuilder& builder = block_.builder;
-  return builder.unpack(builder.load(access_at(first, when), dtype_, count), dtype_);
+  const ir::DType stored = stored_dtype(dtype_);
+  Registers values = builder.unpack(builder.load(access_at(first, when), stored, count), stored);
+  for (Register& value : values) value = from_stored(builder, value, dtype_);
+  return values;
 }
 
 Tile SharedTile::read(const Layout& layout) {
@@ -149,7 +163,7 @@ SharedTile share(Block& block, const Tile& tile) {
 
 Tile redistribute(Block& block, const Tile& tile, const Layout& layout) {
   SharedTile shared = shared_like(block, tile);
-  if (!tile.layout.is_rotated && !layout.is_rotated) {
+  if (tile.layout.is_linear() && layout.is_linear()) {
     shared.swizzle_for(layout, shared.run_in(tile.layout));
   }
   fill(block, shared, tile);

@@ -12,7 +12,7 @@ class SharedTile {
 
   /// Permutes each row, by a map that is linear over GF(2), so that a wave that reads across the
   /// rows in `reader` meets different banks. Runs of `run` lanes stay whole. It then takes only
-  /// lanes of unrotated layouts, whose two parts share no bit.
+  /// lanes of linear layouts, whose two parts share no bit.
   void swizzle_for(const Layout& reader, int64_t run);
 
   int64_t bytes() const;

@@ -14,7 +14,14 @@ using ir::OpKind;
 
 /// A vendor's compiler takes tens of seconds over this many.
 constexpr size_t kMaxInstructions = 200'000;
-constexpr int kWordBytes = 4;
+
+/// The registers in which `count` elements travel.
+std::vector<DType> carriers(DType element, size_t count) {
+  const size_t bits = count * ir::bits_of(element);
+  if (count == 1 || ir::bits_of(element) >= 32) return std::vector(count, element);
+  if (bits >= 32) return std::vector(bits / 32, DType::U32);
+  return {bits == 16 ? DType::U16 : DType::U8};
+}
 
 bool commutes(OpKind operation) {
   using enum OpKind;
@@ -165,12 +172,19 @@ Register ThreadBuilder::cast(Register value, DType dtype) {
   return compute(OpKind::Cast, dtype, {value});
 }
 
+Register ThreadBuilder::lookup(const std::vector<int32_t>& table, Register index) {
+  const int64_t number = std::ranges::find(kernel_.tables, table) - kernel_.tables.begin();
+  if (number == std::ssize(kernel_.tables)) kernel_.tables.push_back(table);
+  return pure(Code::Lookup, DType::I32, number, {index});
+}
+
 Registers ThreadBuilder::pack(const Registers& elements) {
-  const size_t per_word = kWordBytes / ir::bytes_of(dtype_of(elements[0]));
-  if (per_word <= 1 || elements.size() < per_word) return elements;
+  const std::vector<DType> dtypes = carriers(dtype_of(elements[0]), elements.size());
+  const size_t per_word = elements.size() / dtypes.size();
+  if (per_word == 1) return elements;
   Registers words;
   for (size_t k = 0; k < elements.size(); k += per_word) {
-    words.push_back(pack_word({&elements[k], &elements[k] + per_word}));
+    words.push_back(cast(pack_word({&elements[k], &elements[k] + per_word}), dtypes[0]));
   }
   return words;
 }
@@ -200,8 +214,8 @@ Registers ThreadBuilder::unpack(const Registers& words, DType element) {
   if (dtype_of(words[0]) == element) return words;
   Registers elements;
   for (const Register word : words) {
-    for (int k = 0; k < kWordBytes / ir::bytes_of(element); ++k) {
-      elements.push_back(pure(Code::Unpack, element, k, {word}));
+    for (int k = 0; k < ir::bits_of(dtype_of(word)) / ir::bits_of(element); ++k) {
+      elements.push_back(pure(Code::Unpack, element, k, {cast(word, DType::U32)}));
     }
   }
   return elements;
@@ -234,10 +248,7 @@ Registers ThreadBuilder::emit(Instruction instruction, const std::vector<DType>&
 
 Registers ThreadBuilder::load(Instruction access, DType element, size_t count) {
   access.code = Code::Load;
-  const size_t words = count * ir::bytes_of(element) / kWordBytes;
-  const bool is_packed = words > 0 && words < count;
-  return emit(std::move(access),
-              is_packed ? std::vector(words, DType::U32) : std::vector(count, element));
+  return emit(std::move(access), carriers(element, count));
 }
 
 int ThreadBuilder::add_message(const ir::Message& message) {

@@ -45,7 +45,9 @@ class ThreadBuilder {
   /// States that an i32 lies within `lowest..highest`, and returns it.
   Register bounded(Register value, int64_t lowest, int64_t highest);
 
-  /// Elements narrower than a u32 travel in u32 words, where they fill them.
+  Register lookup(const std::vector<int32_t>& table, Register index);
+
+  /// Several elements narrower than a u32 travel in u32 words, or together in one u16 or u8.
   Registers pack(const Registers& elements);
   Registers unpack(const Registers& words, ir::DType element);
 

@@ -30,10 +30,11 @@ enum class Code : uint8_t {
   BlockCount,    ///< The hardware blocks of a launch that `is_persistent`, as i64.
   HasTensorMap,  ///< A bool: whether the host could make the recipe's tensor map `immediate`.
   Copy,          ///< (value).
+  Lookup,        ///< (i32 index): that entry of the kernel's table `immediate`.
   /// The elementwise `operation`, as `ir::apply` defines it. i32 and u32 compute too: as in 64
   /// bits, keeping the low half.
   Compute,
-  /// (2 or 4 values): casts each to `element` and joins them in a u32, the first in the low bits.
+  /// (2 to 8 values): casts each to `element` and joins them in a u32, the first in the low bits.
   Pack,
   Unpack,  ///< (u32): its element number `immediate`, in the result's dtype.
 
@@ -42,7 +43,7 @@ enum class Code : uint8_t {
   /// is false they are 0. A global address is an i64; a shared one is an i32 that counts from 0.
   Load,
   Store,  ///< (address, values), likewise.
-  /// (global address, value) or (address, expected, new): gives the old value, or 0 where `when` is
+  /// (address, value) or (address, expected, new): gives the old value, or 0 where `when` is
   /// false. Relaxed, and indivisible throughout the device.
   Atomic,
 
@@ -155,6 +156,7 @@ struct Kernel {
   std::vector<Instruction> body;
   std::vector<ir::DType> dtypes = {ir::DType::Bool};  ///< By register number.
   std::vector<ir::Message> messages;
+  std::vector<std::vector<int32_t>> tables;
 
   ir::DType dtype_of(Register value) const { return dtypes.at(value.id); }
 };

@@ -19,7 +19,9 @@ Values::Values(Block& block, const Dataflow& dataflow, const Schedule& schedule)
   };
   const ir::Program& program = dataflow.program();
   for (size_t k = 0; k < program.tensors.size(); ++k) {
-    addresses_.push_back(parameter(Slot::Kind::Address, k, DType::I64));
+    const bool is_shared = program.tensors[k].kind == ir::Tensor::Kind::Shared;
+    addresses_.push_back(is_shared ? builder_.i64(0)
+                                   : parameter(Slot::Kind::Address, k, DType::I64));
   }
   for (size_t k = 0; k < program.body.arguments.size(); ++k) {
     const Value argument = program.body.arguments[k];

@@ -1,8 +1,7 @@
 // What each thread of a wave computes, loads and stores.
-#include "backends/sim/wave.h"
-
 #include <cstring>
 
+#include "backends/sim/wave.h"
 #include "plugins/sdk/print.h"
 #include "runtime/ir/arithmetic.h"
 
@@ -74,12 +73,17 @@ void Wave::execute_in_thread(const Instruction& instruction, int thread) {
   };
   switch (instruction.code) {
     case Code::Constant: return give(instruction.immediate);
-    case Code::Parameter: return give_low_bits(block_.value_of(block_.recipe.slots.at(instruction.immediate)));
+    case Code::Parameter:
+      return give_low_bits(block_.value_of(block_.recipe.slots.at(instruction.immediate)));
     case Code::ThreadId: return give(first_thread_ + thread);
     case Code::BlockId: return give(block_.id.at(instruction.immediate));
     case Code::BlockCount: return give(block_.count);
-    case Code::HasTensorMap: return give(block_.can_follow(block_.recipe.tensor_maps.at(instruction.immediate)));
+    case Code::HasTensorMap:
+      return give(block_.can_follow(block_.recipe.tensor_maps.at(instruction.immediate)));
     case Code::Copy: return give(values_of(instruction.operands[0])[thread]);
+    case Code::Lookup:
+      return give_low_bits(block_.kernel.tables.at(instruction.immediate)
+                               .at(values_of(instruction.operands[0])[thread]));
     case Code::Pack: return give(pack(instruction, thread));
     case Code::Unpack:
       return give_low_bits(values_of(instruction.operands[0])[thread] >>
@@ -115,11 +119,15 @@ void Wave::access(const Instruction& instruction, int thread) {
                                                : std::span(instruction.results);
   const DType dtype = dtype_of(values[0]);
   const int bytes = ir::bytes_of(dtype);
-  const Use use = instruction.code == Code::Load ? Use::Load : instruction.code == Code::Store ? Use::Store : Use::Atomic;
+  const Use use = instruction.code == Code::Load    ? Use::Load
+                  : instruction.code == Code::Store ? Use::Store
+                                                    : Use::Atomic;
   const Accessor who = accessor(instruction, thread, use);
   const uint64_t address = address_in(instruction, thread);
   const int all_bytes = bytes * static_cast<int>(values.size());
-  std::byte* place = instruction.space == gpu::Space::Global ? block_.memory.reach_global(who, instruction.tensor, address, all_bytes) : block_.memory.reach_shared(who, address, all_bytes);
+  std::byte* place = instruction.space == gpu::Space::Global
+                         ? block_.memory.reach_global(who, instruction.tensor, address, all_bytes)
+                         : block_.memory.reach_shared(who, address, all_bytes);
   if (instruction.code == Code::Atomic) {
     const Bits old = read_element(dtype, place);
     const Bits updated =

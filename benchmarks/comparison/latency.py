@@ -8,8 +8,9 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-import tilebound as tb
 import torch
+
+import tilebound as tb
 
 from . import timing, triton_kernels
 
@@ -20,10 +21,6 @@ def scatter(rows: In[f32, 2], slots: In[i32, 1], cache: Out[f32, 2]):
     for t in grid(slots.shape[0]):
         cache[slots[t], 0:128] = rows[t, 0:128]
 """
-
-
-def in_microseconds(seconds: dict[str, float]) -> dict[str, float]:
-    return {name: time * 1e6 for name, time in seconds.items()}
 
 
 def launch(rounds: int) -> dict[str, float]:
@@ -44,7 +41,7 @@ def launch(rounds: int) -> dict[str, float]:
         torch.cuda.synchronize()
         return timing.host_clock(run, calls)
 
-    return in_microseconds(timing.take_turns(runs, clock, 500, 5 * rounds))
+    return timing.in_microseconds(timing.take_turns(runs, clock, 500, 5 * rounds))
 
 
 def print_first_softmax(contender: str) -> None:
@@ -64,7 +61,7 @@ def print_first_softmax(contender: str) -> None:
 
 
 def first_compile(rounds: int) -> dict[str, float]:
-    """The first launch of softmax in a process, with an empty disk cache and then with a full one."""
+    """The first launch of softmax in a process, with an empty disk cache and with a full one."""
 
     def in_new_process(contender: str, cache: str) -> float:
         code = f"from comparison import latency; latency.print_first_softmax({contender!r})"
@@ -84,7 +81,9 @@ def first_compile(rounds: int) -> dict[str, float]:
             with tempfile.TemporaryDirectory() as cache:
                 for name in (contender, f"{contender} from disk"):
                     samples.setdefault(name, []).append(in_new_process(contender, cache))
-    return in_microseconds({name: statistics.median(times) for name, times in samples.items()})
+    return timing.in_microseconds(
+        {name: statistics.median(times) for name, times in samples.items()}
+    )
 
 
 def distinct(rounds: int) -> dict[str, float]:
@@ -93,24 +92,19 @@ def distinct(rounds: int) -> dict[str, float]:
     rows = torch.randn(4096, 128, device="cuda")
     slots = torch.randperm(65536, dtype=torch.int32, device="cuda")[:4096]
     cache = torch.empty(65536, 128, device="cuda")
-    stream = torch.cuda.Stream()
     replays: dict[str, timing.Run] = {}
-    kernels = {word: tb.compile(SCATTER.format(word)).scatter for word in ("require", "assume")}
-    for word, scatter in kernels.items():
-        with torch.cuda.stream(stream):
-            scatter.prepare(rows, slots, cache)
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph, stream=stream):
-            for _ in range(launches_in_graph):
-                scatter(rows, slots, cache)
+    for word in "require", "assume":
+        scatter = partial(tb.compile(SCATTER.format(word)).scatter, rows, slots, cache)
+        replays[word] = timing.captured([scatter] * launches_in_graph)
         cache.zero_()
-        graph.replay()
+        replays[word]()
         torch.testing.assert_close(cache[slots], rows)
-        replays[word] = graph.replay
 
     seconds = timing.take_turns(replays, timing.gpu_clock, 10, rounds)
     seconds["added"] = seconds["require"] - seconds["assume"]
-    return in_microseconds({name: time / launches_in_graph for name, time in seconds.items()})
+    return timing.in_microseconds(
+        {name: time / launches_in_graph for name, time in seconds.items()}
+    )
 
 
 MEASUREMENTS = {"launch": launch, "compile": first_compile, "distinct": distinct}

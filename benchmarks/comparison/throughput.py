@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from functools import partial
 
-import tilebound as tb
 import torch
 from torch import Tensor
+
+import tilebound as tb
 
 from . import timing
 from .workloads import OPERATIONS, Workload

@@ -2,7 +2,7 @@
 
 import statistics
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import torch
 
@@ -27,6 +27,27 @@ def gpu_clock(run: Run, calls: int) -> float:
     end.record()
     end.synchronize()
     return float(start.elapsed_time(end)) / 1e3 / calls
+
+
+def captured(runs: Sequence[Run]) -> Run:
+    """Replays `runs` as one CUDA graph. Each is first called on its stream, to be prepared."""
+    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream):
+        for run in runs:
+            run()
+    with torch.cuda.graph(graph, stream=stream):
+        for run in runs:
+            run()
+
+    def replay(kept_alive: Sequence[Run] = runs) -> None:
+        graph.replay()
+
+    return replay
+
+
+def in_microseconds(seconds: Mapping[str, float]) -> dict[str, float]:
+    return {name: time * 1e6 for name, time in seconds.items()}
 
 
 def take_turns(runs: Mapping[str, Run], clock: Clock, calls: int, rounds: int) -> dict[str, float]:

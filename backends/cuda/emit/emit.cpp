@@ -73,6 +73,11 @@ class KernelPrinter {
       out_ += "  extern __shared__ __align__(1024) u8 shared_bytes[];\n";
       out_ += "  const u32 shared = __cvta_generic_to_shared(shared_bytes);\n";
     }
+    for (size_t k = 0; k < kernel_.tables.size(); ++k) {
+      out_ += fmt::format("  static const i32 table{}[] = {{", k);
+      for (const int32_t entry : kernel_.tables[k]) out_ += fmt::format("{},", entry);
+      out_ += "};\n";
+    }
     print(kernel_.body);
     out_ += "}\n";
   }
@@ -157,6 +162,7 @@ class KernelPrinter {
       case Code::BlockCount: return "gridDim.x";
       case Code::HasTensorMap: return fmt::format("has_maps >> {} & 1", immediate);
       case Code::Copy: return in[0].text;
+      case Code::Lookup: return fmt::format("table{}[{}]", immediate, in[0].text);
       case Code::Compute: return compute(instruction, dtype, in);
       case Code::Pack: return pack(instruction.element, in);
       case Code::Unpack:
@@ -233,21 +239,25 @@ class KernelPrinter {
     using enum ir::AtomicKind;
     constexpr std::array kNames = {"add", "max", "min", "and", "or", "xor", "exch", "cas"};
     const char* operation = kNames.at(static_cast<size_t>(update.atomic));
-    const std::vector<Operand> in = operands(update);
+    std::vector<Operand> in = operands(update);
+    const bool is_shared = update.space == gpu::Space::Shared;
     const DType dtype = in.back().dtype;
     const bool compares = update.atomic == Max || update.atomic == Min;
     if (compares && ir::is_float(dtype)) {
+      if (is_shared) in[0].text = fmt::format("(i64)(shared_bytes + {})", in[0].text);
       return write(update.results[0], fmt::format("{} ? atomic_update<u{}>({}, {}, {}_{}) : 0",
                                                   condition(update), ir::bits_of(dtype), in[0].text,
                                                   in[1].text, operation, ir::name_of(dtype)));
     }
+    if (is_shared) in[0].text = "shared + " + in[0].text;
     char kind = 'b';
     if (compares) kind = ir::is_signed_integer(dtype) ? 's' : 'u';
     if (update.atomic == Add) kind = ir::is_float(dtype) ? 'f' : 'u';
-    print_ptx(update,
-              fmt::format("atom.global.{}.{}{} %0, [%1], %2{};", operation, kind,
-                          ir::bits_of(dtype), update.atomic == CompareExchange ? ", %3" : ""),
-              in);
+    print_ptx(
+        update,
+        fmt::format("atom.{}.{}.{}{} %0, [%1], %2{};", is_shared ? "shared" : "global", operation,
+                    kind, ir::bits_of(dtype), update.atomic == CompareExchange ? ", %3" : ""),
+        in);
   }
 
   /// The site goes last, because the host takes it as the sign that the record is whole.

@@ -47,12 +47,14 @@ std::string cast(Operand value, DType to) {
                        before_narrowing(value));
   }
   if (ir::is_float(value.dtype) && !ir::is_float(to)) return float_to_integer(value, to);
+  if (ir::is_packed(to)) return from_bits(to, value.text);
   return fmt::format("({}){}", type_name(to), value.text);
 }
 
 std::string to_bits(const Operand& value) {
   if (value.dtype == DType::F32) return fmt::format("__float_as_uint({})", value.text);
   if (value.dtype == DType::F64) return fmt::format("(u64)__double_as_longlong({})", value.text);
+  if (ir::is_packed(value.dtype)) return fmt::format("({} & 15)", value.text);
   return fmt::format("(u{}){}", ir::bits_of(value.dtype), value.text);
 }
 
@@ -137,6 +139,7 @@ const char* float_form(ir::OpKind operation, DType dtype, gpu::Rounding rounding
 }  // namespace
 
 const char* type_name(DType dtype) {
+  if (ir::is_packed(dtype)) return dtype == DType::I4 ? "i32" : "u32";
   if (is_small_float(dtype)) return ir::bits_of(dtype) == 16 ? "u16" : "u8";
   return ir::name_of(dtype);
 }
@@ -157,6 +160,8 @@ std::string from_bits(DType dtype, const std::string& bits) {
   if (dtype == DType::F32) return fmt::format("__uint_as_float((u32){})", bits);
   if (dtype == DType::F64) return fmt::format("__longlong_as_double({})", bits);
   if (dtype == DType::Bool) return fmt::format("((u8){} != 0)", bits);
+  if (dtype == DType::I4) return fmt::format("((i32)((u32){} << 28) >> 28)", bits);
+  if (ir::is_packed(dtype)) return fmt::format("((u32){} & 15)", bits);
   return fmt::format("({}){}", type_name(dtype), bits);
 }
 

@@ -14,7 +14,8 @@ struct Operand {
   ir::DType dtype;
 };
 
-/// A float of 16 bits or fewer is kept as its bits, in an unsigned integer.
+/// A float of 16 bits or fewer is kept as its bits, in an unsigned integer, and a packed element in
+/// a whole word.
 const char* type_name(ir::DType dtype);
 
 std::string literal(ir::DType dtype, ir::Bits bits);

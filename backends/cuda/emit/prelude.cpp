@@ -31,13 +31,17 @@ void add_narrowing(std::vector<Function>& functions, int architecture) {
   const u32 bits = __float_as_uint(x);
   return x == x ? (bits + 0x7fff + (bits >> 16 & 1)) >> 16 : 0x7fff;
 })"});
+  // Adding a power of two whose last place is the narrow format's makes the adder do the rounding.
   functions.push_back(
-      {"round_to_f8", R"(INLINE u32 round_to_f8(f32 x, i32 digits, i32 bias, u32 largest) {
-  const u32 bits = __float_as_uint(fabs(x));
-  const u32 rounded = (bits + (1 << (22 - digits)) - 1 + (bits >> (23 - digits) & 1)) >> (23 - digits);
-  const u32 code = bits < (128u - bias) << 23 ? __float2uint_rn(fabs(x) * (1 << (bias - 1 + digits)))
-                                              : rounded - ((127 - bias) << digits);
-  return x == x ? min(code, largest) | __float_as_uint(x) >> 31 << 7 : 0x7f;
+      {"round_saturating",
+       R"(INLINE u32 round_saturating(f32 x, i32 bits, i32 digits, i32 bias, f32 largest) {
+  const f32 size = fmin(fabs(x), largest);
+  const u32 least = (128 - bias) << 23;
+  const u32 power = max(__float_as_uint(size) & 0x7f800000, least);
+  const u32 shifter = power + ((23 - digits) << 23);
+  const u32 steps = __float_as_uint(__fadd_rn(size, __uint_as_float(shifter))) - shifter;
+  const u32 code = steps + ((power - least) >> (23 - digits));
+  return x == x ? code | __float_as_uint(x) >> 31 << (bits - 1) : (1 << (bits - 1)) - 1;
 })"});
   const auto add_pair = [&](std::string_view dtype, std::string_view body) {
     const std::string name = fmt::format("to_{}_pair", dtype);
@@ -49,9 +53,12 @@ void add_narrowing(std::vector<Function>& functions, int architecture) {
         R"({} r; asm("cvt.rn.{}x2.f32 %0, %1, %2;" : "={}"(r) : "f"(high), "f"(low)); return r;)",
         is_16_bits ? "u32" : "u16", format, is_16_bits ? "r" : "h");
   };
-  const auto f8_in_software = [](std::string_view format) {
-    return fmt::format("return round_to_f8(low, {0}) | round_to_f8(high, {0}) << 8;", format);
+  const auto in_software = [](int bits, std::string_view format) {
+    return fmt::format(
+        "return round_saturating(low, {0}, {1}) | round_saturating(high, {0}, {1}) << {0};", bits,
+        format);
   };
+  add_pair("f4e2m1", in_software(4, "1, 1, 6"));
   add_pair(
       "f16",
       architecture >= 80
@@ -59,10 +66,10 @@ void add_narrowing(std::vector<Function>& functions, int architecture) {
           : R"(u32 r; asm("{ .reg .b16 a, b; cvt.rn.f16.f32 a, %1; cvt.rn.f16.f32 b, %2; mov.b32 %0, {a, b}; }" : "=r"(r) : "f"(low), "f"(high)); return r;)");
   add_pair("bf16", architecture >= 80 ? in_hardware("bf16", true)
                                       : "return round_to_bf16(low) | round_to_bf16(high) << 16;");
-  add_pair("f8e4m3", architecture >= 89 ? in_hardware("satfinite.e4m3", false)
-                                        : f8_in_software("3, 7, 0x7e"));
+  add_pair("f8e4m3",
+           architecture >= 89 ? in_hardware("satfinite.e4m3", false) : in_software(8, "3, 7, 448"));
   add_pair("f8e5m2", architecture >= 89 ? in_hardware("satfinite.e5m2", false)
-                                        : f8_in_software("2, 15, 0x7b"));
+                                        : in_software(8, "2, 15, 57344"));
 
   // An inexact result gets an odd last bit, so that rounding it again cannot meet a false tie.
   for (const auto& [type, prefix] : {std::pair{"f64", "double"}, {"i64", "ll"}, {"u64", "ull"}}) {
@@ -76,6 +83,9 @@ void add_narrowing(std::vector<Function>& functions, int architecture) {
 }
 
 void add_widening(std::vector<Function>& functions) {
+  functions.push_back({"from_f4e2m1", R"(INLINE f32 from_f4e2m1(u32 x) {
+  return __uint_as_float((i32)(x << 28) >> 6 & 0x81c00000) * 0x1p126f;
+})"});
   functions.push_back({"from_f16", R"(INLINE f32 from_f16(u16 x) {
   f32 r; asm("cvt.f32.f16 %0, %1;" : "=f"(r) : "h"(x)); return r;
 })"});

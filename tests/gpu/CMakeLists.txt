@@ -1,0 +1,1 @@
+tilebound_test(gpu tilebound_gpu)
