@@ -49,11 +49,8 @@ class LayoutAssigner {
 
     std::vector<Family*> order;
     for (auto& [root, family] : families_) order.push_back(&family);
-    std::ranges::stable_sort(order, std::greater{}, [](const Family* family) {
-      const auto stores = [](const ir::Op* op) { return op->kind == OpKind::Store; };
-      return std::tuple(!family->accesses.empty(), ir::lane_count(family->shape),
-                        std::ranges::any_of(family->accesses, stores));
-    });
+    std::ranges::stable_sort(order, std::greater{},
+                             [&](const Family* family) { return priority(*family); });
     for (Family* family : order) {
       if (!family->layout) spread(*family, preferred_layout(*family));
     }
@@ -147,6 +144,18 @@ class LayoutAssigner {
     const auto& access = op.as<ir::Access>();
     return op.kind != OpKind::Atomic && access.align < kVectorBytes &&
            is_long_row(access, tensor_of(access));
+  }
+
+  /// Among families of one size, an odd store needs its rotation most. Then come the widest
+  /// elements, whose runs are the shortest, and so suit the others too.
+  std::tuple<bool, int64_t, bool, int> priority(const Family& family) const {
+    bool stores_odd_row = false;
+    int bits = 0;
+    for (const ir::Op* op : family.accesses) {
+      stores_odd_row |= op->kind == OpKind::Store && is_odd_row(*op);
+      bits = std::max(bits, ir::bits_of(tensor_of(op->as<ir::Access>()).dtype));
+    }
+    return {!family.accesses.empty(), ir::lane_count(family.shape), stores_odd_row, bits};
   }
 
   /// The axis along which the family's accesses are consecutive. A store has the last word.

@@ -23,6 +23,9 @@ std::vector<DType> carriers(DType element, size_t count) {
   return {bits == 16 ? DType::U16 : DType::U8};
 }
 
+/// The widest range of an i64 stands for any value.
+bool is_ranged(DType dtype) { return dtype == DType::I32 || dtype == DType::I64; }
+
 bool commutes(OpKind operation) {
   using enum OpKind;
   return operation == Add || operation == Mul || operation == And || operation == Or ||
@@ -42,7 +45,8 @@ std::optional<ir::Bits> ThreadBuilder::constant_of(Register value) const {
 Register ThreadBuilder::constant(DType dtype, ir::Bits bits) {
   const auto value = static_cast<int64_t>(ir::from_memory(dtype, bits));
   const Register result = pure(Code::Constant, dtype, value);
-  return dtype == DType::I32 ? bounded(result, value, value) : result;
+  const bool has_range = is_ranged(dtype) && value == static_cast<int32_t>(value);
+  return has_range ? bounded(result, value, value) : result;
 }
 
 Register ThreadBuilder::pure(Code code, DType result, int64_t immediate, Registers operands) {
@@ -82,7 +86,11 @@ Register ThreadBuilder::compute(OpKind operation, DType result, Registers operan
   if (const Register simpler = simplify(operation, result, operands)) return simpler;
 
   Range range;
-  if (result == DType::I32 && operands.size() == 2) {
+  const DType from = dtype_of(operands[0]);
+  if (operation == OpKind::Cast && is_ranged(result) && ir::is_integer(from) &&
+      ir::bits_of(from) <= 16) {
+    range = {ir::lowest_of(from), static_cast<int64_t>(ir::highest_of(from))};
+  } else if (is_ranged(result) && operands.size() == 2) {
     range = range_of(operation, facts_[operands[0].id].range, facts_[operands[1].id].range);
   }
   const Register value = intern({.code = Code::Compute,
@@ -96,6 +104,16 @@ Register ThreadBuilder::compute(OpKind operation, DType result, Registers operan
 Register ThreadBuilder::simplify(OpKind operation, DType result, const Registers& operands) {
   using enum OpKind;
   const Register a = operands[0];
+  // Near 1.5 * 2^23 a float's last place is 1, so a small integer can be added to its bits. Two
+  // additions are quicker than the unit that converts.
+  const auto [lowest, highest] = facts_[a.id].range;
+  if (operation == Cast && ir::is_float(result) && result != DType::F64 && is_ranged(dtype_of(a)) &&
+      lowest > -(1 << 22) && highest < 1 << 22) {
+    constexpr int64_t kOrigin = 0x4B400000;
+    const Register shifted =
+        compute(Bitcast, DType::F32, {binary(Add, cast(a, DType::I32), kOrigin)});
+    return cast(sub(shifted, constant(DType::F32, kOrigin)), result);
+  }
   if (operation == Cast || operation == Bitcast) return dtype_of(a) == result ? a : Register{};
   if (operation == Select) {
     if (const auto condition = constant_of(a)) return operands[*condition != 0 ? 1 : 2];

@@ -74,4 +74,5 @@ def measure(workload: Workload, device: str, rounds: int) -> dict[str, float]:
 def describe(workload: Workload, rates: dict[str, float]) -> str:
     best_peer = max(rate for name, rate in rates.items() if name != OURS)
     figures = "  ".join(f"{name} {rate:6.1f}" for name, rate in rates.items())
-    return f"{workload!s:32} {rates[OURS] / best_peer:.3f} of the best peer; {workload.unit}: {figures}"
+    ratio = rates[OURS] / best_peer
+    return f"{workload!s:32} {ratio:.3f} of the best peer; {workload.unit}: {figures}"
