@@ -31,7 +31,11 @@ void add_preparation(const std::string& name, const Recipe& recipe, const std::s
     const ScratchFolder folder;
     const ScratchFolder* cache = has_cache ? &folder : nullptr;
     if (has_cache) seconds_to_prepare(recipe, device, cache);
-    for (auto _ : state) state.SetIterationTime(seconds_to_prepare(recipe, device, cache));
+    std::vector<double> samples;
+    for (auto _ : state) {
+      state.SetIterationTime(samples.emplace_back(seconds_to_prepare(recipe, device, cache)));
+    }
+    state.counters["median_ms"] = 1e3 * median(samples);
   };
   add(name + '/' + recipe.kernel, body)
       ->UseManualTime()

@@ -2,7 +2,6 @@
 #include <malloc.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <chrono>
 #include <map>
 
@@ -47,11 +46,6 @@ void checks_of_new_sizes(benchmark::State& state, const Recipe& recipe) {
   };
   while (rows < kWarmUp) launch_next();
   for (auto _ : state) launch_next();
-}
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return values[values.size() / 2];
 }
 
 /// The contenders take turns. Each queues a burst that is too short to fill the driver's queue, so

@@ -76,6 +76,11 @@ size_t Operands::bytes() const {
   return total;
 }
 
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return values[values.size() / 2];
+}
+
 benchmark::internal::Benchmark* add(const std::string& name,
                                     std::function<void(benchmark::State&)> body) {
   const auto run = [body = std::move(body)](benchmark::State& state) {

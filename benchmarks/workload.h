@@ -54,6 +54,8 @@ class Operands {
   std::vector<tb_arg> args_;
 };
 
+double median(std::vector<double> values);
+
 /// Registers `body`. It is skipped, with the reason, where its device is missing.
 benchmark::internal::Benchmark* add(const std::string& name,
                                     std::function<void(benchmark::State&)> body);

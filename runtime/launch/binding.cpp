@@ -137,8 +137,10 @@ ir::Bits read_scalar(const Parameter& parameter, const tb_arg& given) {
            to_tuple(view.lengths, view.rank));
   }
   if (view.origin % view.width != 0) {
-    refuse(ErrorCode::Type, parameter, "is misaligned: its address {:#x} is no multiple of {}",
-           byte, view.width / 2);
+    throw Error(ErrorCode::Type, "`{}` is misaligned: its address {:#x} is no multiple of {}",
+                parameter.declared.name, byte, view.width / 2)
+        .at(parameter.declared.location)
+        .with_fix("pass a copy; a tensor that is mapped from a file may start at any byte");
   }
   refuse(ErrorCode::Type, parameter, "at {:#x} reaches outside the address space", byte);
 }

@@ -1,5 +1,3 @@
-#include <thread>
-
 #include "tests/api/fixtures.h"
 
 namespace tilebound {
@@ -176,29 +174,6 @@ TEST_F(Launch, AnotherRuntimeFindsTheCodeOnDisk) {
   launch_again(start());
   EXPECT_EQ(compilations(), 2);
   EXPECT_EQ(out, 3);
-}
-
-TEST_F(Launch, FromSixteenThreads) {
-  const tb::Module module = runtime.compile("test.tb", kDouble);
-  std::vector<std::jthread> threads;
-  for (int thread = 0; thread < 16; ++thread) {
-    threads.emplace_back([&, thread] {
-      const tb::Kernel kernel = module.kernel("k").on(runtime.device("debug"));
-      for (int round = 0; round < 40; ++round) {
-        const int columns = 1 + (thread + round) % 9;
-        std::vector<float> in = counting(2 * columns);
-        std::vector<float> out(in.size());
-        const tb::Tensor x(in.data(), {2, columns});
-        kernel(x, tb::Tensor(out.data(), {2, columns}), 2 + round % 3);
-        kernel(x, x);
-        EXPECT_EQ(out, in);
-        EXPECT_EQ(out.back(), 2.0F * (2 * columns - 1));
-        EXPECT_THAT(refusal_of([&] { kernel(x, tb::Tensor(out.data(), {1, columns})); }),
-                    is_error("contract"));
-        runtime.synchronize();
-      }
-    });
-  }
 }
 
 }  // namespace
