@@ -1,5 +1,6 @@
 """A kernel with its arguments, as plain data, and how to run it between guard pages."""
 
+import contextlib
 import ctypes
 import functools
 import mmap
@@ -172,6 +173,8 @@ def run(case, device):
         tb.synchronize()
     except tb.Error as raised:
         error = raised.with_traceback(None)
+        with contextlib.suppress(tb.Error):
+            tb.synchronize()  # A fault behind the error would fail the next case.
     for each, copy in zip(pages, on_gpu, strict=True):
         if copy is not None:
             each.bytes[:] = copy.get()
