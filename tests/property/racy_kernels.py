@@ -86,13 +86,21 @@ FAMILIES = {
     for i, j in grid(M, N):
         y[(i + j) % M, j] += 1""",
     ],
-    "grid-stride loops": [
+    "carried counters": [
         """
     for p in grid(n):
         k = p * B
         while k < N:
             y[0, {k; B}] += 1
             k += n * B""",
+        """
+    for i, p in grid(M, cdiv(N, G * B)):
+        k = p * G * B
+        for _ in range(G):
+            y[i, {k; B}] += 1
+            k += B""",
+    ],
+    "grid-stride loops": [
         """
     for p in grid(n):
         for j in range(p * B, N, n * B):
@@ -245,7 +253,7 @@ def mutate(random, body):
         old, new = random.choice([swap for swap in SWAPS if swap[0] in body] or [("=", "=")])
         at = random.choice([found.start() for found in re.finditer(re.escape(old), body)])
         return body[:at] + new + body[at + len(old) :]
-    uses = re.finditer(r"\b(\d+|[ABGMNnoijkpq]|across|size)\b(?![\w, ]* in | =[^=])", body)
+    uses = re.finditer(r"\b(\d+|[ABGMNnoijkpq]|across|size)\b(?![\w, ]* in | \+?=[^=])", body)
     use = random.choice(list(uses))
     word = use.group()
     changed = [f"({word} + 1)", f"({word} - 1)", f"({word} * 2)", f"({word} // 2)"]
