@@ -1,5 +1,6 @@
 """Branches, loops and functions. Scalar code must do what Python does with the same text."""
 
+import random
 import textwrap
 
 import numpy as np
@@ -95,10 +96,7 @@ FUNCTIONS = {
 }
 
 
-@pytest.mark.parametrize("loop", ["grid", "points"])
-@pytest.mark.parametrize("name", FUNCTIONS)
-def test_scalar_code_agrees_with_python(device, name, loop):
-    functions = textwrap.dedent(FUNCTIONS[name])
+def check_against_python(device, functions, loop):
     python = {"unroll": range}
     exec(functions, python)
     kernel = compiled(f"""{functions}
@@ -110,7 +108,13 @@ def k(x: In[i64, 1], out: Out[i64, 2]):
 """)
     out = np.zeros((2, 19), np.int64)
     device.run(kernel, np.arange(19), out)
-    assert_equal(out, [[python["f"](n) for n in range(19)]] * 2)
+    assert out.tolist() == [[python["f"](n) for n in range(19)]] * 2, functions
+
+
+@pytest.mark.parametrize("loop", ["grid", "points"])
+@pytest.mark.parametrize("name", FUNCTIONS)
+def test_scalar_code_agrees_with_python(device, name, loop):
+    check_against_python(device, textwrap.dedent(FUNCTIONS[name]), loop)
 
 
 def test_a_carried_variable_keeps_its_dtype(device):
@@ -193,3 +197,45 @@ def test_constants_of_every_kind(device):
 def test_print(device, capfd):
     run_block(device, 'print("x%d =", x[0], (n, 2), "end")', np.zeros(1), x=np.float32([1.5]), n=7)
     assert capfd.readouterr().out == "x%d = 1.5 (7, 2) end\n"
+
+
+def random_statements(rng, depth, in_loop):
+    """Lines of Python over a, b and n, with every kind of exit."""
+
+    def value():
+        x, y = rng.choices(["a", "b", "n", "1", "3"], k=2)
+        return rng.choice([x, f"({x} + {y}) % 11", f"{x} * {y} % 7", f"{x} if a < n else {y}"])
+
+    def condition():
+        return rng.choice(["a % 2", "a < b or n == 3", "1 < b <= n", "not n % 3", "True", "0"])
+
+    def body(is_loop):
+        return ["    " + line for line in random_statements(rng, depth - 1, in_loop or is_loop)]
+
+    lines = []
+    for _ in range(rng.randint(1, 3)):
+        kind = rng.randrange(7 if depth else 2)
+        if kind < 2:
+            lines.append(rng.choice([f"a = {value()}", f"b += {value()}", "a, b = b, a"]))
+        elif kind < 5:
+            exits = ["return a - b"] + ["break", "continue"] * 2 * in_loop
+            lines += [f"if {condition()}:", *body(False)]
+            lines += ["    " + rng.choice(exits)] * rng.randrange(2)
+            lines += ["else:", *body(False)] * rng.randrange(2)
+        elif kind == 5:
+            lines += [f"for _ in {rng.choice(['range(n % 4)', 'unroll(2)'])}:", *body(True)]
+        else:
+            lines += [
+                f"c{depth} = 0",
+                f"while c{depth} < b % 3:",
+                f"    c{depth} += 1",
+                *body(True),
+            ]
+    return lines
+
+
+def test_generated_control_flow_agrees_with_python(device):
+    rng = random.Random(0)
+    for _ in range(8):
+        lines = ["a, b = 2, n", *random_statements(rng, 3, False), "return a * 100 + b"]
+        check_against_python(device, "\n    ".join(["def f(n):", *lines]), "grid")
