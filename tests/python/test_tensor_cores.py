@@ -227,3 +227,43 @@ def test_too_much_shared_memory_is_refused_with_the_bytes():
     with pytest.raises(tb.Error, match=r"needs \d+ bytes of shared memory, and 232448") as error:
         schedule(MODULE.matmul, "sim:wave32", *product_arguments(), BN=256, BK=512)
     assert error.value.code == "limit"
+
+
+WIDENED = tb.compile("""
+@kernel
+def widened(a: In[f16, 2], w: In[Int, 2], c: Out[f32, 2], BM: Const, BK: Const):
+    M, K = a.shape
+    require(w.shape[1] == K, c.shape == (M, w.shape[0]))
+    for i, j in grid(range(0, M, BM), range(0, w.shape[0], 32)):
+        acc = zeros((BM, 32), f32)
+        for k in range(0, K, BK):
+            acc += a[i:i+BM, k:k+BK] @ f16(w[j:j+32, k:k+BK] - 3).T
+        c[i:i+BM, j:j+32] = acc
+""").widened
+
+
+@pytest.mark.parametrize("dtype", ["u4", "u8"])
+@pytest.mark.parametrize("bm, bk, depth", [(16, 128, 320), (16, 64, 75), (64, 64, 128)])
+def test_an_operand_from_narrow_elements(device, dtype, bm, bk, depth):
+    a, c = matrix(20, depth, np.float16), np.zeros((20, 40), np.float32)
+    codes = np.random.default_rng(0).integers(0, 16, (40, 320), np.uint8)
+    storage = codes[:, :depth] if dtype == "u8" else (codes[:, ::2] | codes[:, 1::2] << 4).ravel()
+    with device.place(a, storage, c) as (left, right, out):
+        weights = right if dtype == "u8" else tb.packed(right, "u4", (40, depth), (320, 1))
+        WIDENED.on(device.name)(left, weights, out, BM=bm, BK=bk)
+    np.testing.assert_array_equal(c, wide(a) @ (wide(codes[:, :depth]) - 3).T)
+
+
+def test_a_shared_tensor_lies_beside_the_stages(device):
+    kernel = tb.compile("""
+@kernel
+def mirrored(a: In[f16, 2], b: In[f16, 2], c: Out[f32, 2]):
+    for i in grid(range(0, c.shape[0], 64)):
+        s = shared((64, 32), f32)
+        s[0:64, 0:32] += pad(a[i:i+64, 0:32], 0) @ pad(b[0:32, 0:32], 0)
+        c[i:i+64, 0:32] = s[63 - arange(64), 0:32]
+""").mirrored
+    a, b = matrix(512, 32, np.float16), matrix(32, 32, np.float16, seed=1)
+    c = np.zeros((512, 32), np.float32)
+    device.run(kernel, a, b, c)
+    np.testing.assert_array_equal(c.reshape(8, 64, 32)[:, ::-1].reshape(512, 32), wide(a) @ wide(b))

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/gpu/folds.h"
 #include "backends/gpu/matrix/movers.h"
 #include "backends/gpu/matrix/transfers.h"
 
@@ -53,13 +54,16 @@ Computing::Computing(Block& block, Values& values, const Dataflow& dataflow,
 }
 
 bool Computing::lower(const ir::Op& op, std::string& note) {
-  if (debt_ && debt_->is_running && &op == debt_->overlap.deadline) meet_deadline();
+  if (debt_ && &op == debt_->overlap.deadline) meet_deadline();
   if (ir::is_access(op.kind)) {
     const std::string title =
         fmt::format("{} {}: ", ir::name_of(op.kind),
                     dataflow_.program().tensors[op.as<ir::Access>().tensor].name);
-    if (rings_.contains(&op)) {
-      note = title + (op.kind == OpKind::Load ? take_feed(op) : give_drain(op));
+    if (rings_.contains(&op) && op.kind == OpKind::Store) {
+      note = title + give_drain(op);
+    } else if (rings_.contains(&op)) {
+      if (!debt_ || &op != debt_->overlap.late_feed) take_feed(op);
+      note = title + describe_feed(dataflow_, rings_.at(&op).transfer());
     } else if (pipeline_.remarks.contains(&op)) {
       note = title + "not through stages, because " + pipeline_.remarks.at(&op);
     }
@@ -71,7 +75,17 @@ bool Computing::lower(const ir::Op& op, std::string& note) {
   }
   if (op.kind == OpKind::For || op.kind == OpKind::Loop) open_debt(op);
   if (op.results.size() != 1) return false;
-  if (pipeline_.only_staged.contains(op.result())) return true;
+  return pipeline_.only_staged.contains(op.result()) || take_shortcut(op, note);
+}
+
+bool Computing::take_shortcut(const ir::Op& op, std::string& note) {
+  // The plain lowering would look behind the operand, and find the padding.
+  if (op.kind == OpKind::Reduce && shortcuts_.contains(dataflow_.definition(op.operands[0]))) {
+    const Tile tile = values_.tile(op.operands[0]);
+    values_.define(op.result(),
+                   reduce(block_, tile, values_.mask({}, tile.layout), op.as<ir::Fold>()));
+    return true;
+  }
   if (is_rough_exponential(op)) {
     Tile tile = values_.tile(op.operands[0], values_.layout_of(op.result()));
     for (Register& slot : tile.slots)
@@ -81,9 +95,10 @@ bool Computing::lower(const ir::Op& op, std::string& note) {
   }
   const auto shortcut = shortcuts_.find(&op);
   if (shortcut == shortcuts_.end()) return false;
-  values_.define(op.result(), is_interior_ ? values_.tile(shortcut->second.operand,
-                                                          values_.layout_of(op.result()))
-                                           : mask_if_needed(block_, values_, op, shortcut->second));
+  values_.define(op.result(),
+                 op.kind == OpKind::Pad
+                     ? values_.tile(shortcut->second.operand, values_.layout_of(op.result()))
+                     : select_if_needed(block_, values_, op, shortcut->second));
   note = "mask: skipped in the trips in which it leaves out no lane";
   return true;
 }
@@ -107,43 +122,44 @@ void Computing::finish(const ir::Op& op) {
   }
 }
 
-// A trip has a fast form, with no masks, in which a postponed product overlaps the work; and a
-// general one. Only a loop that has products of its own is worth the second copy.
+// A trip has up to three forms. Two are for trips with no edge, and skip the padding: in one a
+// postponed product overlaps the work, and the other starts the loop. Only a loop that has products
+// of its own is worth the copies.
 void Computing::lower_trip(const ir::Op& loop, const ThreadBuilder::Body& trip) {
   const std::vector<ir::Op>& ops = loop.regions[0].ops;
   const bool is_innermost =
       std::ranges::all_of(ops, [](const ir::Op& op) { return op.regions.empty(); });
   if (!is_innermost || std::ranges::count(ops, OpKind::Dot, &ir::Op::kind) == 0) return trip();
-  shortcuts_ = find_shortcuts(builder_, values_, dataflow_, loop.regions[0]);
-  std::erase_if(shortcuts_, [&](const auto& entry) {
-    return pipeline_.only_staged.contains(entry.first->result());
+  const Shortcuts shortcuts = find_shortcuts(builder_, values_, dataflow_, loop.regions[0]);
+  Register has_no_edge = builder_.boolean(true);
+  for (const auto& [op, shortcut] : shortcuts) {
+    if (op->kind != OpKind::Pad || pipeline_.only_staged.contains(op->result())) continue;
+    has_no_edge = builder_.both(has_no_edge, shortcut.test);
+  }
+  const auto overlapped = [&] {
+    debt_->is_running = true;
+    trip();
+  };
+  const auto interior = [&] {
+    shortcuts_ = shortcuts;
+    if (debt_) {
+      block_.shared.branch(debt_->is_owed, overlapped, trip);
+    } else {
+      trip();
+    }
+    shortcuts_.clear();
+  };
+  if (builder_.constant_of(has_no_edge) == 1U) return interior();
+  block_.shared.branch(has_no_edge, interior, [&] {
+    if (debt_) pay_debt(debt_->overlap.carried);
+    trip();
   });
-  if (shortcuts_.empty() && !debt_) return trip();
-  Register is_fast = debt_ ? builder_.copy({debt_->is_owed})[0] : builder_.boolean(true);
-  for (const auto& [op, shortcut] : shortcuts_) is_fast = builder_.both(is_fast, shortcut.test);
-  block_.shared.branch(
-      is_fast,
-      [&] {
-        is_interior_ = true;
-        if (debt_) debt_->is_running = true;
-        trip();
-        is_interior_ = false;
-      },
-      [&] {
-        if (debt_) pay_debt(debt_->overlap.carried);
-        trip();
-      });
 }
 
-std::string Computing::take_feed(const ir::Op& load) {
+void Computing::take_feed(const ir::Op& load) {
   Ring& ring = rings_.at(&load);
   const Transfer& feed = ring.transfer();
-  if (debt_ && debt_->early_feed == &load) {
-    debt_->early_feed = nullptr;
-  } else {
-    stages_.insert_or_assign(&load, ring.acquire());
-  }
-  const Stage& stage = stages_.at(&load);
+  const Stage& stage = stages_.insert_or_assign(&load, ring.acquire()).first->second;
   const bool feeds_group = std::ranges::any_of(pipeline_.products, [&](const auto& entry) {
     return entry.second.is_group() &&
            std::ranges::count(entry.second.operands, &load, &Staged::load) != 0;
@@ -155,7 +171,6 @@ std::string Computing::take_feed(const ir::Op& load) {
   if (!pipeline_.only_staged.contains(load.result())) {
     values_.define(load.result(), stage.tile.read(values_.layout_of(load.result())));
   }
-  return describe_feed(dataflow_, feed);
 }
 
 std::string Computing::give_drain(const ir::Op& store) {
@@ -177,7 +192,7 @@ Operand Computing::operand(const ir::Op& dot, int number) {
   if (number == 1 && product.stages_own_b()) return stage_own_b(dot);
   return values_.tile(
       dot.operands[number],
-      fragment_layout(product.layout, number, product.shape.element, product.shape.depth));
+      fragment_layout(product.layout, number, product.shape.run, product.shape.depth));
 }
 
 PanelTile Computing::stage_own_b(const ir::Op& dot) {
@@ -224,7 +239,7 @@ std::string Computing::multiply(const ir::Op& dot) {
 }
 
 void Computing::open_debt(const ir::Op& loop) {
-  const std::optional<Overlap> overlap = find_overlap(pipeline_, loop);
+  const std::optional<Overlap> overlap = find_overlap(dataflow_, pipeline_, loop);
   if (!overlap) return;
   const ProductShape& shape = pipeline_.products.at(overlap->last).shape;
   const int bytes = ir::bytes_of(shape.element);
@@ -266,12 +281,8 @@ void Computing::await_debt(ir::Value sums) {
 // The vendor's compiler moves a wait for products up as far as it can, ahead of the work that they
 // were to overlap. It stops at a wait for a signal, so that for the next stage goes first.
 void Computing::meet_deadline() {
-  const ir::Op* load = pipeline_.products.at(debt_->overlap.last).operands[1].load;
-  if (load >= debt_->overlap.deadline) {
-    stages_.insert_or_assign(load, rings_.at(load).acquire());
-    debt_->early_feed = load;
-  }
-  await_debt(debt_->overlap.carried);
+  if (const ir::Op* load = debt_->overlap.late_feed) take_feed(*load);
+  if (debt_->is_running) await_debt(debt_->overlap.carried);
 }
 
 void Computing::pay_debt(ir::Value sums) {

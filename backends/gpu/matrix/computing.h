@@ -31,11 +31,11 @@ class Computing final : public Role {
     Register handover;
     Registers words;
     bool is_running = false;
-    const ir::Op* early_feed = nullptr;  ///< Its stage is acquired, ahead of its `Load`.
   };
 
+  bool take_shortcut(const ir::Op& op, std::string& note);
   bool is_rough_exponential(const ir::Op& op) const;
-  std::string take_feed(const ir::Op& load);
+  void take_feed(const ir::Op& load);
   std::string give_drain(const ir::Op& store);
   std::string multiply(const ir::Op& dot);
   Operand operand(const ir::Op& dot, int number);
@@ -60,8 +60,8 @@ class Computing final : public Role {
   Register group_;
   std::map<const ir::Op*, Ring> rings_;
   std::map<const ir::Op*, Stage> stages_;  ///< By load, the one that it got last.
-  Shortcuts shortcuts_;                    ///< Of the trip that is being lowered.
-  bool is_interior_ = false;               ///< All of them apply.
+  Shortcuts shortcuts_;  ///< Of the trip that is being lowered, if it has no edge.
+
   std::optional<Debt> debt_;
 
   Register turn_parity_;  ///< A variable, where the wave groups take turns.

@@ -172,16 +172,12 @@ Shortcuts find_shortcuts(ThreadBuilder& builder, Values& values, const Dataflow&
   return InteriorFinder(builder, values, dataflow).run(region);
 }
 
-Tile mask_if_needed(Block& block, Values& values, const ir::Op& op, const Shortcut& shortcut) {
+Tile select_if_needed(Block& block, Values& values, const ir::Op& op, const Shortcut& shortcut) {
   ThreadBuilder& builder = block.builder;
   const Layout layout = values.layout_of(op.result());
-  const Tile plain = values.tile(shortcut.operand, layout);
-  const Registers slots = builder.copy(plain.slots);
+
+  const Registers slots = builder.copy(values.tile(shortcut.operand, layout).slots);
   builder.branch(builder.negation(shortcut.test), [&] {
-    if (op.kind == OpKind::Pad) {
-      const MaskRegisters mask = values.mask(op.as<ir::Padding>().mask, layout);
-      return builder.assign(slots, pad(block, plain, mask, values.scalar(op.operands[1])).slots);
-    }
     std::vector<Registers> in;
     for (const Value operand : op.operands) in.push_back(values.tile(operand, layout).slots);
     for (size_t k = 0; k < slots.size(); ++k) {

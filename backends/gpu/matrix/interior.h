@@ -23,7 +23,7 @@ using Shortcuts = std::map<const ir::Op*, Shortcut>;
 Shortcuts find_shortcuts(ThreadBuilder& builder, Values& values, const Dataflow& dataflow,
                          const ir::Region& region);
 
-/// The result of `op`, which tests its lanes only where the shortcut does not apply.
-Tile mask_if_needed(Block& block, Values& values, const ir::Op& op, const Shortcut& shortcut);
+/// The result of a `Select`, which tests its lanes only where the shortcut does not apply.
+Tile select_if_needed(Block& block, Values& values, const ir::Op& op, const Shortcut& shortcut);
 
 }  // namespace tilebound::gpu::matrix

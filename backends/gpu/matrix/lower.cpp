@@ -15,7 +15,6 @@ using ir::OpKind;
 /// Three wave groups start with 168 registers a thread, and these make the same total.
 constexpr int kMoverRegisters = 56;
 constexpr int kComputingRegisters = 224;
-constexpr int64_t kMaxLanesPerThread = 256;
 
 /// Runs a slice: each of its matrices is a transfer, and a failed check stops it without a word.
 class Mover final : public Role {

@@ -12,6 +12,9 @@ namespace {
 using ir::DType;
 using ir::OpKind;
 
+/// More would not fit the registers of a storer.
+constexpr int kStoredRows = 3;
+
 int64_t box_rows(const Panels& panels) {
   constexpr int64_t kMaxBox = 256;
   return panels.rows() <= kMaxBox ? panels.rows() : std::gcd(panels.rows(), kMaxBox);
@@ -41,22 +44,26 @@ class Rows {
   Register address(Register row, Register column) const {
     const Register down = builder_.binary(OpKind::Mul, builder_.cast(row, DType::I64),
                                           addressing_.steps[1 - panels_.inner_axis]);
-    const Register across = builder_.binary(OpKind::Mul, column, panels_.element_bytes());
-    return builder_.add(builder_.add(addressing_.base, down), builder_.cast(across, DType::I64));
+    const Register start = builder_.binary(OpKind::FloorDiv, builder_.add(addressing_.base, down),
+                                           ir::is_packed(panels_.type.dtype) ? 2 : 1);
+    return builder_.add(start, builder_.cast(panels_.bytes_in(builder_, column), DType::I64));
   }
 
-  void store(Register row, Register column, Register when, const Registers& values) const {
+  /// Only inside `for_each`. Stores are held back, since no load is moved ahead of one.
+  void store(Register row, Register column, Register when, const Registers& values) {
     Instruction store{.code = Code::Store,
                       .operands = {address(row, column)},
                       .when = builder_.both(has_row(row), when),
                       .tensor = tensor_};
     store.operands.insert(store.operands.end(), values.begin(), values.end());
-    builder_.emit(std::move(store));
+    held_.push_back(std::move(store));
+    if (std::ssize(held_) == kStoredRows) flush();
   }
 
   /// Shares out `count` places in every row, so that neighbouring threads have neighbouring places.
-  /// A thread keeps its places from row to row.
-  void for_each(int64_t count, const std::function<void(Register, Register)>& visit) const {
+  /// A thread keeps its places from row to row, and takes `batch` rows at a time, whose
+  /// instructions can then overlap. All but the first of those may be past the tile.
+  void for_each(int64_t count, int batch, const std::function<void(Register, Register)>& visit) {
     const int64_t abreast = std::gcd(count, crew_.block.wave_size);
     const Register place = builder_.binary(OpKind::Mod, crew_.thread, abreast);
     const Registers next =
@@ -66,20 +73,30 @@ class Rows {
       builder_.leave_if(builder_.binary(OpKind::LessEqual, builder_.i32(panels_.rows()), unchecked),
                         Code::Break);
       const Register row = builder_.bounded(builder_.copy(next)[0], 0, panels_.rows() - 1);
-      builder_.assign(next, {builder_.binary(OpKind::Add, row, crew_.threads / abreast)});
-      for (int64_t first = 0; first < count; first += abreast) {
-        visit(row, builder_.binary(OpKind::Add, place, first));
+      const int64_t stride = crew_.threads / abreast;
+      builder_.assign(next, {builder_.binary(OpKind::Add, row, batch * stride)});
+      for (int64_t k = 0; k < batch; ++k) {
+        for (int64_t first = 0; first < count; first += abreast) {
+          visit(builder_.binary(OpKind::Add, row, k * stride),
+                builder_.binary(OpKind::Add, place, first));
+        }
       }
+      flush();
     });
   }
 
  private:
+  void flush() {
+    for (Instruction& store : std::exchange(held_, {})) builder_.emit(std::move(store));
+  }
+
   const Crew& crew_;
   ThreadBuilder& builder_;
   const Panels& panels_;
   int tensor_;
   Addressing addressing_;
   MaskRegisters mask_;
+  std::vector<Instruction> held_;
 };
 
 void copy_boxes(const Crew& crew, const Transfer& feed, const Stage& stage) {
@@ -120,8 +137,8 @@ void copy_boxes(const Crew& crew, const Transfer& feed, const Stage& stage) {
 void copy_chunks(const Crew& crew, const Transfer& feed, const Stage& stage) {
   ThreadBuilder& builder = crew.block.builder;
   const Panels& panels = feed.panels;
-  const Rows rows(crew, feed);
-  rows.for_each(panels.columns() / panels.chunk_columns(), [&](Register row, Register chunk) {
+  Rows rows(crew, feed);
+  rows.for_each(panels.columns() / panels.chunk_columns(), 1, [&](Register row, Register chunk) {
     const Register column = builder.binary(OpKind::Mul, chunk, panels.chunk_columns());
     Register lanes = builder.binary(OpKind::Max, builder.sub(rows.columns().end, column), 0);
     lanes = builder.binary(OpKind::Min, lanes, panels.chunk_columns());
@@ -131,8 +148,8 @@ void copy_chunks(const Crew& crew, const Transfer& feed, const Stage& stage) {
     copy.code = Code::CopyChunk;
     copy.tensor = feed.access().tensor;
     copy.operands.push_back(rows.address(row, column));
-    copy.operands.push_back(builder.select(
-        is_present, builder.binary(OpKind::Mul, lanes, panels.element_bytes()), builder.i32(0)));
+    copy.operands.push_back(
+        builder.select(is_present, panels.bytes_in(builder, lanes), builder.i32(0)));
     builder.emit(std::move(copy));
   });
   builder.emit({.code = Code::HoldForChunks, .operands = {stage.handover}});
@@ -149,37 +166,44 @@ Register lanes_to_alignment(ThreadBuilder& builder, const Rows& rows, const Tran
   return builder.binary(OpKind::FloorDiv, bytes, drain.panels.element_bytes());
 }
 
-void store_vectors(const Crew& crew, const Transfer& drain, const Stage& stage, const Rows& rows) {
+void store_vectors(const Crew& crew, const Transfer& drain, const Stage& stage, Rows& rows) {
   ThreadBuilder& builder = crew.block.builder;
   const Panels& panels = drain.panels;
   const int64_t length = panels.chunk_columns();
-  rows.for_each(panels.columns() / length, [&](Register row, Register chunk) {
-    const auto read = [&](Register column) {
-      return builder.load(stage.tile.access_at({row}, {column}), DType::U32, kChunkBytes / 4);
-    };
-    const Register column = builder.binary(OpKind::Mul, chunk, length);
-    const Register shift = lanes_to_alignment(builder, rows, drain, row);
-    Registers words = read(column);
-    if (drain.access().align < kChunkBytes) {
-      const Register next = builder.binary(OpKind::Add, column, length);
-      const Registers more = read(builder.binary(OpKind::Min, next, panels.columns() - length));
-      words.insert(words.end(), more.begin(), more.end());
-      words = drop_bytes(builder, words, builder.binary(OpKind::Mul, shift, panels.element_bytes()),
-                         panels.element_bytes());
-    }
-    const Register first = builder.add(column, shift);
-    const Register is_whole = builder.both(starts_from(builder, {first}, rows.columns().first),
-                                           ends_by(builder, {first}, length, rows.columns().end));
-    rows.store(row, first, is_whole, words);
-  });
+  const int64_t chunks = panels.columns() / length;
+  rows.for_each(chunks, crew.block.wave_size % chunks == 0 ? kStoredRows : 1,
+                [&](Register row, Register chunk) {
+                  const auto read = [&](Register column) {
+                    const Register inside = builder.binary(OpKind::Min, row, panels.rows() - 1);
+                    return builder.load(stage.tile.access_at({inside}, {column}), DType::U32,
+                                        kChunkBytes / 4);
+                  };
+                  const Register column = builder.binary(OpKind::Mul, chunk, length);
+                  const Register shift = lanes_to_alignment(builder, rows, drain, row);
+                  Registers words = read(column);
+                  if (drain.access().align < kChunkBytes) {
+                    const Register next = builder.binary(OpKind::Add, column, length);
+                    const Registers more =
+                        read(builder.binary(OpKind::Min, next, panels.columns() - length));
+                    words.insert(words.end(), more.begin(), more.end());
+                    words = drop_bytes(builder, words,
+                                       builder.binary(OpKind::Mul, shift, panels.element_bytes()),
+                                       panels.element_bytes());
+                  }
+                  const Register first = builder.add(column, shift);
+                  const Register is_whole =
+                      builder.both(starts_from(builder, {first}, rows.columns().first),
+                                   ends_by(builder, {first}, length, rows.columns().end));
+                  rows.store(row, first, is_whole, words);
+                });
 }
 
-void store_ends(const Crew& crew, const Transfer& drain, const Stage& stage, const Rows& rows) {
+void store_ends(const Crew& crew, const Transfer& drain, const Stage& stage, Rows& rows) {
   ThreadBuilder& builder = crew.block.builder;
   const int64_t length = drain.panels.chunk_columns();
   const Register first = rows.columns().first;
   const Register end = rows.columns().end;
-  rows.for_each(length, [&](Register row, Register place) {
+  rows.for_each(length, 1, [&](Register row, Register place) {
     const auto store = [&](Register from, Register until) {
       const Register column = builder.add(from, place);
       Instruction load = stage.tile.access_at({row}, {column});
@@ -229,7 +253,7 @@ void fill_stage(const Crew& crew, const Transfer& feed, const Stage& stage) {
 }
 
 void empty_stage(const Crew& crew, const Transfer& drain, const Stage& stage) {
-  const Rows rows(crew, drain);
+  Rows rows(crew, drain);
   store_vectors(crew, drain, stage, rows);
   const int64_t length = drain.panels.chunk_columns();
   if (drain.access().align < kChunkBytes) {

@@ -11,6 +11,12 @@ bool uses(const ir::Op& op, ir::Value value) {
   return found;
 }
 
+/// Other scalars are computed at the start of the trip.
+bool gives_late_scalar(const Dataflow& dataflow, const ir::Op& op) {
+  return !op.results.empty() && dataflow.shape_of(op.result()).empty() &&
+         !ir::is_elementwise(op.kind) && op.kind != ir::OpKind::Constant;
+}
+
 /// Its `b` stays in a stage of its own for a trip longer, so the ring needs another.
 bool can_wait(const Pipeline& pipeline, const ir::Op& dot) {
   const ProductPlan& product = pipeline.products.at(&dot);
@@ -29,7 +35,8 @@ int64_t words_in_flight(const ProductShape& first, const ProductShape& last, int
 
 }  // namespace
 
-std::optional<Overlap> find_overlap(const Pipeline& pipeline, const ir::Op& loop) {
+std::optional<Overlap> find_overlap(const Dataflow& dataflow, const Pipeline& pipeline,
+                                    const ir::Op& loop) {
   constexpr int64_t kMaxWordsInFlight = 176;
   const ir::Region& region = loop.regions[0];
   std::vector<const ir::Op*> dots;
@@ -60,7 +67,15 @@ std::optional<Overlap> find_overlap(const Pipeline& pipeline, const ir::Op& loop
   const ir::Value carried = region.arguments[region.arguments.size() - region.yields.size() + k];
   const auto user = first_user(carried);
   if (user == region.ops.end() || &*user <= dots[0]) return std::nullopt;
-  return Overlap{dots[0], dots[1], std::min(&*user, dots[1]), carried, loop.results[k]};
+  const ir::Op* deadline = std::min(&*user, dots[1]);
+  const ir::Op* load = pipeline.products.at(dots[1]).operands[1].load;
+  const bool can_move =
+      pipeline.only_staged.contains(load->result()) &&
+      std::ranges::count(pipeline.products.at(dots[0]).operands, load, &Staged::load) == 0 &&
+      (load < deadline || std::none_of(
+                              region.ops.data(), load,
+                              [&](const ir::Op& op) { return gives_late_scalar(dataflow, op); }));
+  return Overlap{dots[0], dots[1], deadline, can_move ? load : nullptr, carried, loop.results[k]};
 }
 
 }  // namespace tilebound::gpu::matrix

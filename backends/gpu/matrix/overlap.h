@@ -16,11 +16,14 @@ struct Overlap {
   const ir::Op* last = nullptr;
   /// The first op that must wait for the postponed product.
   const ir::Op* deadline = nullptr;
+  /// The load of its `b`, if that may as well happen at the deadline.
+  const ir::Op* late_feed = nullptr;
   /// Its sums: in a trip, and after the loop.
   ir::Value carried;
   ir::Value result;
 };
 
-std::optional<Overlap> find_overlap(const Pipeline& pipeline, const ir::Op& loop);
+std::optional<Overlap> find_overlap(const Dataflow& dataflow, const Pipeline& pipeline,
+                                    const ir::Op& loop);
 
 }  // namespace tilebound::gpu::matrix

@@ -43,13 +43,18 @@ bool has_surplus(const Layout& layout) {
 }  // namespace
 
 bool Panels::can_hold(const ir::Type& type, int inner_axis) {
-  if (type.rank() != 2 || inner_axis == ir::kNoAxis || ir::is_packed(type.dtype)) return false;
-  return type.shape[inner_axis] * ir::bytes_of(type.dtype) % kProductBytes == 0 &&
+  if (type.rank() != 2 || inner_axis == ir::kNoAxis) return false;
+  return type.shape[inner_axis] * ir::bits_of(type.dtype) % (8 * kProductBytes) == 0 &&
          type.shape[1 - inner_axis] % kSwizzleRows == 0;
 }
 
+Register Panels::bytes_in(ThreadBuilder& builder, Register lanes) const {
+  return ir::is_packed(type.dtype) ? builder.binary(OpKind::FloorDiv, lanes, 2)
+                                   : builder.binary(OpKind::Mul, lanes, element_bytes());
+}
+
 int Panels::row_bytes() const {
-  return static_cast<int>(std::gcd(columns() * element_bytes(), kLongestRowBytes));
+  return static_cast<int>(std::gcd(bytes_in(columns()), kLongestRowBytes));
 }
 
 int64_t Panels::aligned_bytes() const {
@@ -57,7 +62,7 @@ int64_t Panels::aligned_bytes() const {
 }
 
 int64_t Panels::plain_offset(int64_t row, int64_t column) const {
-  const int64_t byte = column * element_bytes();
+  const int64_t byte = bytes_in(column);
   return byte / row_bytes() * panel_bytes() + row * row_bytes() + byte % row_bytes();
 }
 
@@ -69,7 +74,7 @@ PanelTile PanelTile::transposed() const {
 Register PanelTile::plain_offset(Register row, Register column) const {
   ThreadBuilder& builder = block_->builder;
   const int row_bytes = panels_.row_bytes();
-  const Register byte = builder.binary(OpKind::Mul, column, panels_.element_bytes());
+  const Register byte = panels_.bytes_in(builder, column);
   const Register panel = builder.binary(OpKind::FloorDiv, byte, row_bytes);
   return builder.add(builder.add(builder.binary(OpKind::Mul, panel, panels_.panel_bytes()),
                                  builder.binary(OpKind::Mod, byte, row_bytes)),
@@ -116,8 +121,7 @@ SharedOperand PanelTile::operand_at(const Position& corner, int k_axis) const {
 
 std::vector<std::vector<size_t>> PanelTile::runs_of(const Lanes& lanes) const {
   const int64_t run = std::min(lanes.layout().run(panels_.inner_axis), panels_.chunk_columns());
-  return lanes.slots().runs(panels_.inner_axis,
-                            run * panels_.element_bytes() < kWordBytes ? 1 : run);
+  return lanes.slots().runs(panels_.inner_axis, panels_.bytes_in(run) < kWordBytes ? 1 : run);
 }
 
 void PanelTile::write(const Tile& tile) const {
@@ -142,6 +146,15 @@ Tile PanelTile::read(const Layout& layout, const Position& corner) const {
   for (const std::vector<size_t>& run : runs_of(lanes)) {
     Instruction load = access_at(lanes.lane(run[0]), corner);
     load.when = lanes.exists(run[0]);
+    if (run.size() == 1 && ir::is_packed(dtype)) {
+      const Register byte = builder.cast(builder.load(load, ir::DType::U8, 1)[0], ir::DType::U32);
+      const Register column = block_->value_of(lanes.lane(run[0])[panels_.inner_axis]);
+      const Register is_low =
+          builder.binary(OpKind::Equal, builder.binary(OpKind::And, column, 1), 0);
+      tile.slots[run[0]] = builder.select(is_low, builder.pure(Code::Unpack, dtype, 0, {byte}),
+                                          builder.pure(Code::Unpack, dtype, 1, {byte}));
+      continue;
+    }
     const Registers values = builder.unpack(builder.load(load, dtype, run.size()), dtype);
     for (size_t k = 0; k < run.size(); ++k) tile.slots[run[k]] = values[k];
   }
@@ -150,7 +163,8 @@ Tile PanelTile::read(const Layout& layout, const Position& corner) const {
 
 std::optional<Tile> PanelTile::read_matrices(const Layout& layout, const Position& corner) const {
   const int bytes = panels_.element_bytes();
-  if (bytes > kWordBytes || has_surplus(layout)) return std::nullopt;
+  if (bytes > kWordBytes || ir::is_packed(panels_.type.dtype) || has_surplus(layout))
+    return std::nullopt;
   const int outer = 1 - panels_.inner_axis;
   const int word_bits = bits_for(kWordBytes / bytes);
   const bool transposes = bytes == 2 && has_matrix_lanes(layout, outer, word_bits);

@@ -17,10 +17,13 @@ struct Panels {
   int element_bytes() const { return ir::bytes_of(type.dtype); }
   int64_t rows() const { return type.shape[1 - inner_axis]; }
   int64_t columns() const { return type.shape[inner_axis]; }
-  int64_t chunk_columns() const { return kChunkBytes / element_bytes(); }
+  /// What so many lanes of a row take, rounded down.
+  int64_t bytes_in(int64_t lanes) const { return lanes * ir::bits_of(type.dtype) / 8; }
+  Register bytes_in(ThreadBuilder& builder, Register lanes) const;
+  int64_t chunk_columns() const { return 8 * kChunkBytes / ir::bits_of(type.dtype); }
   int row_bytes() const;
   int64_t panel_bytes() const { return rows() * row_bytes(); }
-  int64_t bytes() const { return rows() * columns() * element_bytes(); }
+  int64_t bytes() const { return rows() * bytes_in(columns()); }
   int64_t aligned_bytes() const;
   /// Where a lane lies, before the swizzle.
   int64_t plain_offset(int64_t row, int64_t column) const;

@@ -10,6 +10,8 @@ namespace {
 using ir::OpKind;
 using ir::Value;
 
+/// Long enough to read narrow elements in vectors, and short enough to meet no bank twice.
+constexpr int64_t kWidenedRun = 16;
 constexpr size_t kMaxFeeds = 16;
 constexpr size_t kMaxDrains = 8;
 /// Of all rings together, which makes 64 signals with those for the turns.
@@ -67,11 +69,35 @@ class Planner {
     for (const ir::Op* op : nesting_.ops()) {
       if (op->kind != OpKind::Dot || !why_no_product(dataflow_, *op, target_, threads).empty())
         continue;
-      const ProductShape shape(dataflow_, *op);
+      ProductShape shape(dataflow_, *op);
       std::string why = why_no_group_product(shape, target_, threads);
       const Layout layout = accumulator_layout(shape, threads, keeps_rows || why.empty());
+      if (!why.empty() && count(OpKind::Dot) == 1 && shape.depth % (4 * kWidenedRun) == 0 &&
+          is_widened(*op)) {
+        shape.run = kWidenedRun;
+      }
       plan_.products.emplace(op, ProductPlan{shape, layout, std::move(why)});
     }
+  }
+
+  /// Whether an operand comes from narrower elements that lie along the contracted axis.
+  bool is_widened(const ir::Op& dot) const {
+    return std::ranges::any_of(std::array{0, 1}, [&](int number) {
+      const ir::Op* op = dataflow_.definition(dot.operands[number]);
+      int k_axis = 1 - number;
+      while (op->kind == OpKind::Permute || op->kind == OpKind::Pad ||
+             ir::is_elementwise(op->kind)) {
+        if (op->kind == OpKind::Permute)
+          k_axis = static_cast<int>(op->as<ir::Permutation>().order[k_axis]);
+        const auto held =
+            std::ranges::find_if(op->operands, [&](Value each) { return dataflow_.is_held(each); });
+        if (held == op->operands.end()) return false;
+        op = dataflow_.definition(*held);
+      }
+      return op->kind == OpKind::Load && op->as<ir::Access>().vector_axis == k_axis &&
+             ir::bits_of(dataflow_.dtype_of(op->result())) <
+                 ir::bits_of(dataflow_.dtype_of(dot.operands[0]));
+    });
   }
 
   /// Every load from which an operand is computed lane by lane is worth fetching ahead.
@@ -177,9 +203,8 @@ class Planner {
       const ProductPlan& product = plan_.products.at(op);
       for (int k = 0; k < (product.is_group() ? 1 : 2); ++k) {
         if (product.operands[k].load != nullptr) continue;
-        pinned.emplace_back(
-            op->operands[k],
-            fragment_layout(product.layout, k, product.shape.element, product.shape.depth));
+        pinned.emplace_back(op->operands[k], fragment_layout(product.layout, k, product.shape.run,
+                                                             product.shape.depth));
       }
     }
   }
@@ -201,10 +226,13 @@ class Planner {
   }
 
   /// Several hardware blocks of one wave group share a multiprocessor, and its shared memory.
+  /// Narrow elements make small stages, and need more of them.
   int wanted_stages() const {
     const int hint = block_loop_.as<ir::Grid>().stages;
     if (hint > 0) return std::min(hint, kMaxStages);
-    return plan_.schedule.threads > kWaveGroupThreads ? 8 : 4;
+    const bool is_narrow = std::ranges::any_of(
+        plan_.products, [](const auto& each) { return each.second.shape.run == kWidenedRun; });
+    return plan_.schedule.threads > kWaveGroupThreads || is_narrow ? 8 : 4;
   }
 
   bool leaves_enough_stages() const {

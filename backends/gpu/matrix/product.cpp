@@ -69,7 +69,8 @@ ProductShape::ProductShape(const Dataflow& dataflow, const ir::Op& dot)
     : element(dataflow.dtype_of(dot.operands[0])),
       rows(dataflow.shape_of(dot.result())[0]),
       columns(dataflow.shape_of(dot.result())[1]),
-      depth(dataflow.shape_of(dot.operands[0])[1]) {}
+      depth(dataflow.shape_of(dot.operands[0])[1]),
+      run(elements_in_word(element)) {}
 
 std::string why_no_product(const Dataflow& dataflow, const ir::Op& dot, const Target& target,
                            int threads) {
@@ -120,12 +121,12 @@ Layout accumulator_layout(const ProductShape& shape, int threads, bool keep_rows
   return layout;
 }
 
-Layout fragment_layout(const Layout& accumulator, int operand, DType element, int64_t depth) {
+Layout fragment_layout(const Layout& accumulator, int operand, int64_t run, int64_t depth) {
   const int k_axis = 1 - operand;
-  const int word_bits = bits_for(elements_in_word(element));
+  const int run_bits = bits_for(run);
   Layout layout{
       accumulator.shape,
-      {{k_axis, word_bits}, {k_axis, word_bits + 1}, {operand, 0}, {operand, 1}, {operand, 2}}};
+      {{k_axis, run_bits}, {k_axis, run_bits + 1}, {operand, 0}, {operand, 1}, {operand, 2}}};
   layout.shape[k_axis] = depth;
   for (size_t bit = kWaveBits; bit < accumulator.threads.size(); ++bit) {
     const LaneBit own = accumulator.threads[bit];
@@ -141,17 +142,20 @@ Tile wave_product(Block& block, const ProductShape& shape, const Operand& a, con
   const Slots slots(addend.layout);
   addend.slots.resize(slots.size(), builder.constant(sum, 0));
   const size_t rows = shape.element == DType::F64 ? 1 : 2;
+  const int64_t span = std::max(shape.step(), 4 * shape.run);
+  std::array<Tile, 2> held;
   for (int64_t k = 0; k < shape.depth; k += shape.step()) {
-    // Shared memory is read a step at a time, so that few registers wait for their product.
+    // Shared memory is read a span at a time, so that few registers wait for their product.
     const auto fragments = [&](const Operand& operand, int number, size_t lines) {
       const auto* shared = std::get_if<PanelTile>(&operand);
-      const Tile tile =
-          shared ? shared->read(fragment_layout(addend.layout, number, shape.element, shape.step()),
-                                number == 0 ? Position{0, k} : Position{k, 0})
-                 : std::get<Tile>(operand);
+      if (shared && k % span == 0) {
+        held[number] = shared->read(fragment_layout(addend.layout, number, shape.run, span),
+                                    number == 0 ? Position{0, k} : Position{k, 0});
+      }
+      const Tile& tile = shared ? held[number] : std::get<Tile>(operand);
       std::vector<Registers> all;
       for (size_t line = 0; line < Slots(tile.layout).along(number).size(); line += lines) {
-        all.push_back(fragment(builder, tile, 1 - number, shared ? 0 : k, line, lines));
+        all.push_back(fragment(builder, tile, 1 - number, shared ? k % span : k, line, lines));
       }
       return all;
     };

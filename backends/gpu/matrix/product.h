@@ -20,6 +20,10 @@ struct ProductShape {
   int64_t rows;
   int64_t columns;
   int64_t depth;
+  /// A thread's lanes of the contracted axis come in runs of this many: one word, as the hardware
+  /// has them. But a sum does not depend on its order, so a `WaveProduct` may take longer runs in
+  /// both operands.
+  int64_t run;
 };
 
 /// Why no instruction takes `dot` in a block of so many threads; empty if one does.
@@ -33,7 +37,7 @@ std::string why_no_group_product(const ProductShape& shape, const Target& target
 /// wave's part is as square as it can be, which takes the fewest loads.
 Layout accumulator_layout(const ProductShape& shape, int threads, bool keep_rows);
 /// The layout of operand 0 or 1 that goes with it, over `depth` lanes of the contracted axis.
-Layout fragment_layout(const Layout& accumulator, int operand, ir::DType element, int64_t depth);
+Layout fragment_layout(const Layout& accumulator, int operand, int64_t run, int64_t depth);
 
 /// In registers it has its `fragment_layout`.
 using Operand = std::variant<Tile, PanelTile>;

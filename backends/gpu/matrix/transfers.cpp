@@ -27,8 +27,7 @@ std::string why_no_transfer(const Dataflow& dataflow, const Nesting& nesting,
   if (tensor.kind == ir::Tensor::Kind::Shared) return "the tensor is in shared memory";
   if (access.vector_axis == ir::kNoAxis) return "no axis is known to be consecutive";
   if (!Panels::can_hold({tensor.dtype, access.shape}, access.vector_axis)) {
-    return fmt::format("it is no matrix of whole bytes, in multiples of 8 rows of {} bytes",
-                       kProductBytes);
+    return fmt::format("it is no matrix in multiples of 8 rows of {} bytes", kProductBytes);
   }
   if (!slice(dataflow, nesting, body, {&op})) {
     return "its place, its mask, or a branch or check round it depends on a tile or a written "
@@ -47,13 +46,13 @@ std::string why_no_feed(const Dataflow& dataflow, const Nesting& nesting, const 
   if (access.align < kChunkBytes) {
     return fmt::format("its rows are only known to be aligned to {} bytes", access.align);
   }
-  const int bytes = ir::bytes_of(tensor_of(dataflow, access).dtype);
-  const auto starts_in_chunk = [&](const ir::Interval& interval) {
-    return interval.axis == access.vector_axis && interval.first &&
-           interval.multiple * bytes % kChunkBytes != 0;
+  const int bits = ir::bits_of(tensor_of(dataflow, access).dtype);
+  const auto cuts = [&](const ir::Interval& interval) {
+    return interval.axis == access.vector_axis &&
+           interval.multiple * bits % (interval.first ? 8 * kChunkBytes : 8) != 0;
   };
-  if (std::ranges::any_of(access.mask.intervals, starts_in_chunk)) {
-    return "an edge may cut off the front of a vector";
+  if (std::ranges::any_of(access.mask.intervals, cuts)) {
+    return "an edge may cut off the front of a vector, or half a byte";
   }
   return {};
 }
@@ -74,7 +73,8 @@ bool wants_drain(const Dataflow& dataflow, const Schedule& schedule, const ir::O
   constexpr int64_t kLeastLanes = 1024;
   const auto& access = store.as<ir::Access>();
   if (access.shape.size() != 2 || ir::lane_count(access.shape) < kLeastLanes) return false;
-  if (!dataflow.is_held(store.operands[0])) return false;
+  if (!dataflow.is_held(store.operands[0]) || ir::is_packed(tensor_of(dataflow, access).dtype))
+    return false;
   const int64_t run = schedule.layouts.at(store.operands[0]).run(access.vector_axis);
   return access.align < kChunkBytes ||
          run * ir::bytes_of(tensor_of(dataflow, access).dtype) < kChunkBytes;
@@ -83,7 +83,7 @@ bool wants_drain(const Dataflow& dataflow, const Schedule& schedule, const ir::O
 std::vector<int> tensor_map_axes(const Dataflow& dataflow, const ir::Access& access) {
   constexpr size_t kMaxAxes = 5;
   const ir::Tensor& tensor = tensor_of(dataflow, access);
-  if (access.offset || access.axes.size() > kMaxAxes) return {};
+  if (access.offset || access.axes.size() > kMaxAxes || ir::is_packed(tensor.dtype)) return {};
   std::vector<int> axes;
   for (const int lane_axis : {access.vector_axis, 1 - access.vector_axis, ir::kNoAxis}) {
     const size_t before = axes.size();
