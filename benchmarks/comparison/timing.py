@@ -18,6 +18,13 @@ def host_clock(run: Run, calls: int) -> float:
     return (time.perf_counter() - start) / calls
 
 
+def settled_host_clock(run: Run, calls: int) -> float:
+    """A BLAS library's threads spin long after its turn, on the cores that the next one needs."""
+    time.sleep(0.15)
+    run()
+    return host_clock(run, calls)
+
+
 def gpu_clock(run: Run, calls: int) -> float:
     start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
     run()  # Keeps the GPU busy while the first timed call is on its way.
