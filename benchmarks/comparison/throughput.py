@@ -1,5 +1,6 @@
 """Bytes a second, for us and for each peer."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 
@@ -67,7 +68,9 @@ def measure(workload: Workload, device: str, rounds: int) -> dict[str, float]:
         check(f"{name} on {workload}", run, out, expected)
 
     clock, calls = (timing.gpu_clock, 20) if device == "cuda" else (timing.host_clock, 2)
-    if device == "cpu" and workload.name == "matmul":
+    if device == "cpu" and len(os.sched_getaffinity(0)) == 1:
+        clock = timing.one_core_clock
+    elif device == "cpu" and workload.name == "matmul":
         clock = timing.settled_host_clock
     seconds = timing.take_turns(runs, clock, calls, rounds)
     return {name: workload.work(out) / time / 1e9 for name, time in seconds.items()}

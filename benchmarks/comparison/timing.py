@@ -18,6 +18,14 @@ def host_clock(run: Run, calls: int) -> float:
     return (time.perf_counter() - start) / calls
 
 
+def one_core_clock(run: Run, calls: int) -> float:
+    """Processor time, which leaves out whatever else shares the core."""
+    start = time.process_time()
+    for _ in range(calls):
+        run()
+    return (time.process_time() - start) / calls
+
+
 def settled_host_clock(run: Run, calls: int) -> float:
     """A BLAS library's threads spin long after its turn, on the cores that the next one needs."""
     time.sleep(0.15)
