@@ -118,7 +118,7 @@ void Computing::finish(const ir::Op& op) {
   for (const Transfer& feed : pipeline_.feeds) {
     const bool is_owed =
         debt_ && feed.op == pipeline_.products.at(debt_->overlap.last).operands[1].load;
-    if (feed.last_use == &op && !is_owed) arrive_as_wave(block_, stages_.at(feed.op).handover);
+    if (feed.last_use == &op && !is_owed) hand_over(block_, feed, stages_.at(feed.op).handover);
   }
 }
 
@@ -177,7 +177,7 @@ std::string Computing::give_drain(const ir::Op& store) {
   const Tile tile = values_.tile(store.operands[0]);
   const Stage stage = rings_.at(&store).acquire();
   stage.tile.write(tile);
-  arrive_as_wave(block_, stage.handover);
+  hand_over(block_, rings_.at(&store).transfer(), stage.handover);
   const std::string text = "handed to the storers, who move 16 bytes at a time";
   return store.as<ir::Access>().align < kChunkBytes ? text + " and realign each row" : text;
 }
@@ -273,7 +273,8 @@ void Computing::start_debt(ir::Value sums) {
 
 void Computing::await_debt(ir::Value sums) {
   group_product(*debt_->overlap.last).await(values_.tile(sums).slots, debt_->words, 0);
-  arrive_as_wave(block_, debt_->handover);
+  const ir::Op* load = pipeline_.products.at(debt_->overlap.last).operands[1].load;
+  hand_over(block_, rings_.at(load).transfer(), debt_->handover);
 
   debt_->is_running = false;
 }

@@ -264,7 +264,7 @@ void empty_stage(const Crew& crew, const Transfer& drain, const Stage& stage) {
     builder.branch(builder.binary(OpKind::NotEqual, builder.binary(OpKind::Mod, sides, length), 0),
                    [&] { store_ends(crew, drain, stage, rows); });
   }
-  arrive_as_wave(crew.block, stage.handover);
+  hand_over(crew.block, drain, stage.handover);
 }
 
 }  // namespace tilebound::gpu::matrix

@@ -50,6 +50,7 @@ class Planner {
       connect_operands();
     }
     find_last_uses();
+    find_untouched_feeds();
     pin_layouts();
     assign_layouts(dataflow_, body_, target_, plan_.schedule);
     choose_drains();
@@ -188,6 +189,17 @@ class Planner {
         while (nesting_.region(user) != nesting_.region(load)) user = nesting_.parent(user);
         std::ranges::find(plan_.feeds, load, &Transfer::op)->last_use = user;
       }
+    }
+  }
+
+  void find_untouched_feeds() {
+    for (Transfer& feed : plan_.feeds) {
+      feed.is_touched_by_threads =
+          !plan_.only_staged.contains(feed.op->result()) ||
+          std::ranges::any_of(plan_.products, [&](const auto& each) {
+            return !each.second.is_group() &&
+                   std::ranges::count(each.second.operands, feed.op, &Staged::load) != 0;
+          });
     }
   }
 

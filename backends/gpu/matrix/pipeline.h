@@ -27,6 +27,10 @@ struct Transfer {
   int64_t offset = 0;   ///< Of its stages.
   int64_t signals = 0;  ///< For each stage, one that says it is full and one that it is empty.
 
+  /// Threads reach its stages by plain loads or stores, and each then arrives for itself. One
+  /// arrival for a wave would be right too, but compute-sanitizer does not follow it.
+  bool is_touched_by_threads = true;
+
   // Of a feed.
   /// The tensor's axes in the order of a tensor map; none if the copy engine cannot follow it.
   std::vector<int> map_axes;

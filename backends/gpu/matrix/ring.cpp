@@ -27,12 +27,8 @@ Stage Ring::acquire() {
   const Register full = place(transfer_.signals, 2 * int64_t{kSignalBytes});
   const Register empty = builder.binary(OpKind::Add, full, kSignalBytes);
   builder.emit({.code = Code::Await, .operands = {side_ == Side::Writer ? empty : full, now[1]}});
-  return stage_at(place(transfer_.offset, transfer_.panels.aligned_bytes()),
-                  side_ == Side::Writer ? full : empty);
-}
-
-Stage Ring::stage_at(Register address, Register handover) const {
-  return {{block_, transfer_.panels, address}, handover, address};
+  const Register address = place(transfer_.offset, transfer_.panels.aligned_bytes());
+  return {{block_, transfer_.panels, address}, side_ == Side::Writer ? full : empty, address};
 }
 
 Register leads_wave(Block& block) { return block.is_first_among(block.wave_size - 1); }
@@ -42,11 +38,16 @@ void arrive_as_wave(Block& block, Register signal) {
   block.builder.emit({.code = Code::Arrive, .operands = {signal}, .when = leads_wave(block)});
 }
 
+void hand_over(Block& block, const Transfer& transfer, Register signal) {
+  if (!transfer.is_touched_by_threads) return arrive_as_wave(block, signal);
+  block.builder.emit({.code = Code::Arrive, .operands = {signal}});
+}
+
 void init_signals(Block& block, const Pipeline& pipeline) {
   ThreadBuilder& builder = block.builder;
-  const auto init = [&](int64_t offset, int threads) {
+  const auto init = [&](int64_t offset, int arrivals) {
     builder.emit({.code = Code::InitSignal,
-                  .operands = {builder.i32(0), builder.i32(threads / block.wave_size)},
+                  .operands = {builder.i32(0), builder.i32(arrivals)},
                   .immediate = offset});
   };
   const auto init_ring = [&](const Transfer& transfer, int writers, int readers) {
@@ -55,15 +56,17 @@ void init_signals(Block& block, const Pipeline& pipeline) {
       init(transfer.signals + (2 * stage + 1) * kSignalBytes, readers);
     }
   };
+  const int wave = block.wave_size;
   builder.branch(builder.binary(OpKind::Equal, block.thread, 0), [&] {
     bool uses_engine = false;
     for (const Transfer& feed : pipeline.feeds) {
-      init_ring(feed, pipeline.loaders, block.threads);
+      init_ring(feed, pipeline.loaders / wave,
+                block.threads / (feed.is_touched_by_threads ? 1 : wave));
       uses_engine |= !feed.map_axes.empty();
     }
     for (const Transfer& drain : pipeline.drains) init_ring(drain, block.threads, pipeline.storers);
-    init(pipeline.turn_signals, kWaveGroupThreads);
-    init(pipeline.turn_signals + kSignalBytes, kWaveGroupThreads);
+    init(pipeline.turn_signals, kWaveGroupThreads / wave);
+    init(pipeline.turn_signals + kSignalBytes, kWaveGroupThreads / wave);
     if (uses_engine) builder.emit({.code = Code::FenceShared});
   });
   builder.emit({.code = Code::Barrier});

@@ -22,8 +22,6 @@ class Ring {
   const Transfer& transfer() const { return transfer_; }
   /// Waits until the other role has handed over the next stage.
   Stage acquire();
-  /// The stage that lies at `address`, with its signal.
-  Stage stage_at(Register address, Register handover) const;
 
  private:
   Block& block_;
@@ -36,6 +34,9 @@ class Ring {
 Register leads_wave(Block& block);
 /// One arrival for the whole wave, once all of its threads have come here.
 void arrive_as_wave(Block& block, Register signal);
+
+/// Gives a stage to the other role, once its threads are done with it. A loader has its own way.
+void hand_over(Block& block, const Transfer& transfer, Register signal);
 
 /// Sets up every signal of the pipeline. All threads of the hardware block must come here.
 void init_signals(Block& block, const Pipeline& pipeline);
