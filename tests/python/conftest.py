@@ -17,7 +17,9 @@ DEVICES = ["cpu", "debug", "sim:cuda", "cuda:0"]
 
 def pytest_generate_tests(metafunc):
     if "device" in metafunc.fixturenames:
-        names = metafunc.config.getoption("--device") or getattr(metafunc.module, "DEVICES", DEVICES)
+        names = metafunc.config.getoption("--device") or getattr(
+            metafunc.module, "DEVICES", DEVICES
+        )
         metafunc.parametrize("device", names, indirect=True)
 
 
