@@ -58,7 +58,14 @@ void add_narrowing(std::vector<Function>& functions, int architecture) {
         "return round_saturating(low, {0}, {1}) | round_saturating(high, {0}, {1}) << {0};", bits,
         format);
   };
-  add_pair("f4e2m1", in_software(4, "1, 1, 6"));
+  // The code of an f4e2m1 is the least of three lines, each rounded by a sum with 1.5 * 2^23.
+  functions.push_back({"round_to_f4", R"(INLINE u32 round_to_f4(f32 x) {
+  const f32 number = fmin(x, 6.0f), size = fabs(number), origin = 0x1.8p23f;
+  const f32 low = fmin(fma(size, 2.0f, origin), __fadd_rn(size, origin + 2));
+  const f32 code = fmin(low, fmin(fma(size, 0.5f, origin + 4), origin + 7));
+  return __float_as_uint(code) & 7 | __float_as_uint(number) >> 28 & 8;
+})"});
+  add_pair("f4e2m1", "return round_to_f4(low) + round_to_f4(high) * 16;");
   add_pair(
       "f16",
       architecture >= 80
