@@ -1,7 +1,8 @@
 // Tiles that meet lane by lane form a family, which has one layout. Memory decides it: the largest
-// family with an access goes first, and passes its layout on through reshapes, transposes,
-// broadcasts and folds, so that those move no lane between threads. It stops at a family whose own
-// accesses run along another axis; there, and only there, lanes cross through shared memory.
+// family goes first, with the layout that suits its accesses, and passes it on through reshapes,
+// transposes, broadcasts and folds, so that those move no lane between threads. It stops at a
+// family whose own accesses run along another axis; there, and only there, lanes cross through
+// shared memory.
 #include <algorithm>
 #include <numeric>
 
@@ -148,14 +149,14 @@ class LayoutAssigner {
 
   /// Among families of one size, an odd store needs its rotation most. Then come the widest
   /// elements, whose runs are the shortest, and so suit the others too.
-  std::tuple<bool, int64_t, bool, int> priority(const Family& family) const {
+  std::tuple<int64_t, bool, int> priority(const Family& family) const {
     bool stores_odd_row = false;
     int bits = 0;
     for (const ir::Op* op : family.accesses) {
       stores_odd_row |= op->kind == OpKind::Store && is_odd_row(*op);
       bits = std::max(bits, ir::bits_of(tensor_of(op->as<ir::Access>()).dtype));
     }
-    return {!family.accesses.empty(), ir::lane_count(family.shape), stores_odd_row, bits};
+    return {ir::lane_count(family.shape), stores_odd_row, bits};
   }
 
   /// The axis along which the family's accesses are consecutive. A store has the last word.

@@ -128,3 +128,20 @@ def test_casts_round_like_the_reference_at_ties_and_extremes(device, dtype):
     device.run(kernel, x, out)
     kernel.on("debug")(x, expected)
     np.testing.assert_array_equal(out, expected)
+
+
+@pytest.mark.parametrize(("first", "second"), [(0, 1), (31, 32), (5, 511), (511, 512), (520, 699)])
+def test_distinct_finds_a_repeat_in_any_pair_of_tiles(device, first, second):
+    kernel = tb.compile("""
+@kernel
+def k(slots: In[i32, 1], y: Out[i32, 1]):
+    require(distinct(slots))
+    for i in points(slots.shape[0]):
+        y[slots[i]] = 1
+""").k
+    slots, y = np.arange(700, dtype=np.int32), np.zeros(700, np.int32)
+    device.run(kernel, slots, y)
+    assert y.all()
+    slots[second] = first
+    with pytest.raises(tb.Error, match=rf"position\W+{second}\b"):
+        device.run(kernel, slots, y)
