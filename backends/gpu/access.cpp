@@ -171,16 +171,20 @@ void AccessLowering::on_edge(const Run& run, Register is_whole, const ThreadBuil
 
 void AccessLowering::shift_into_place(const std::vector<Registers>& loaded,
                                       const Registers& are_whole) {
-  std::vector<Registers> pairs;
-  for (size_t k = 0; k < runs_.size(); ++k) {
-    Instruction next = access_to_run(runs_[k], are_whole[k]);
-    next.immediate += run_bytes_;
-    pairs.push_back(builder_.load(std::move(next), dtype_, runs_[k].size()));
-  }
-  for (size_t k = 0; k < runs_.size(); ++k) {
-    Registers words = builder_.copy(loaded[k]);
-    words.insert(words.end(), pairs[k].begin(), pairs[k].end());
-    builder_.assign(loaded[k], drop_bytes(builder_, words, skew(), ir::bytes_of(dtype_)));
+  // A few at a time: all at once would double the registers of a long row.
+  constexpr size_t kBatch = 4;
+  for (size_t first = 0; first < runs_.size(); first += kBatch) {
+    std::vector<Registers> following;
+    for (size_t k = first; k < std::min(first + kBatch, runs_.size()); ++k) {
+      Instruction next = access_to_run(runs_[k], are_whole[k]);
+      next.immediate += run_bytes_;
+      following.push_back(builder_.load(std::move(next), dtype_, runs_[k].size()));
+    }
+    for (size_t k = 0; k < following.size(); ++k) {
+      Registers words = builder_.copy(loaded[first + k]);
+      words.insert(words.end(), following[k].begin(), following[k].end());
+      builder_.assign(loaded[first + k], drop_bytes(builder_, words, skew(), ir::bytes_of(dtype_)));
+    }
   }
 }
 
