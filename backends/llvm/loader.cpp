@@ -4,9 +4,11 @@
 
 #include <cmath>
 #include <cstring>
+#include <mutex>
 #include <vector>
 
 #include "backends/llvm/module.h"
+#include "runtime/support/error.h"
 
 namespace tilebound::llvm {
 namespace {
@@ -37,18 +39,59 @@ std::vector<Symbol> library_symbols() {
           symbol("memmove", memmove)};
 }
 
-}  // namespace
+/// Setting up ORC takes longer than linking a kernel, so all objects share one session, each in a
+/// library of its own. The lock makes a lookup finish on the thread that asked.
+struct Session {
+  Session() {
+    initialize();
+    throw_if(LLVMOrcCreateLLJIT(&jit, nullptr));
+  }
 
-void LoadedObject::Disposer::operator()(LLVMOrcLLJITRef jit) const {
-  if (LLVMErrorRef error = LLVMOrcDisposeLLJIT(jit)) LLVMConsumeError(error);
+  LLVMOrcJITDylibRef take_library() {
+    const std::lock_guard lock(mutex);
+    if (empty_libraries.empty()) {
+      return LLVMOrcExecutionSessionCreateBareJITDylib(LLVMOrcLLJITGetExecutionSession(jit),
+                                                       std::to_string(++library_count).c_str());
+    }
+    LLVMOrcJITDylibRef library = empty_libraries.back();
+    empty_libraries.pop_back();
+    return library;
+  }
+
+  std::mutex mutex;
+  LLVMOrcLLJITRef jit = nullptr;
+  /// The C interface can empty a library but not remove it, so these are used again.
+  std::vector<LLVMOrcJITDylibRef> empty_libraries;
+  size_t library_count = 0;
+};
+
+/// Never destroyed, since an object may be unloaded while the process exits.
+Session& session() {
+  static Session& shared = *new Session;
+  return shared;
 }
 
-LoadedObject::LoadedObject(std::string_view object, const std::vector<Symbol>& symbols) {
-  initialize();
-  LLVMOrcLLJITRef jit = nullptr;
-  throw_if(LLVMOrcCreateLLJIT(&jit, nullptr));
-  jit_.reset(jit);
+struct Found {
+  LLVMErrorRef error = nullptr;
+  LLVMOrcExecutorAddress address = 0;
+};
 
+void keep_found(LLVMErrorRef error, LLVMOrcCSymbolMapPairs pairs, size_t count, void* found) {
+  *static_cast<Found*>(found) = {error, count != 0 ? pairs[0].Sym.Address : 0};
+}
+
+}  // namespace
+
+void LoadedObject::Unloader::operator()(LLVMOrcJITDylibRef library) const {
+  const std::lock_guard lock(session().mutex);
+  if (LLVMErrorRef error = LLVMOrcJITDylibClear(library)) return LLVMConsumeError(error);
+  session().empty_libraries.push_back(library);
+}
+
+LoadedObject::LoadedObject(std::string_view object, const std::vector<Symbol>& symbols)
+    : library_(session().take_library()) {
+  const std::lock_guard lock(session().mutex);
+  LLVMOrcLLJITRef jit = session().jit;
   std::vector<Symbol> provided = library_symbols();
   provided.insert(provided.end(), symbols.begin(), symbols.end());
   std::vector<LLVMOrcCSymbolMapPair> pairs;
@@ -57,16 +100,26 @@ LoadedObject::LoadedObject(std::string_view object, const std::vector<Symbol>& s
                      {reinterpret_cast<LLVMOrcExecutorAddress>(address),
                       {LLVMJITSymbolGenericFlagsExported | LLVMJITSymbolGenericFlagsCallable, 0}}});
   }
-  LLVMOrcJITDylibRef library = LLVMOrcLLJITGetMainJITDylib(jit);
-  throw_if(LLVMOrcJITDylibDefine(library, LLVMOrcAbsoluteSymbols(pairs.data(), pairs.size())));
+  throw_if(
+      LLVMOrcJITDylibDefine(library_.get(), LLVMOrcAbsoluteSymbols(pairs.data(), pairs.size())));
   throw_if(LLVMOrcLLJITAddObjectFile(
-      jit, library, LLVMCreateMemoryBufferWithMemoryRangeCopy(object.data(), object.size(), "")));
+      jit, library_.get(),
+      LLVMCreateMemoryBufferWithMemoryRangeCopy(object.data(), object.size(), "")));
 }
 
 void* LoadedObject::find(const char* name) const {
-  LLVMOrcExecutorAddress address = 0;
-  throw_if(LLVMOrcLLJITLookup(jit_.get(), &address, name));
-  return reinterpret_cast<void*>(address);
+  const std::lock_guard lock(session().mutex);
+  LLVMOrcCJITDylibSearchOrderElement library{library_.get(),
+                                             LLVMOrcJITDylibLookupFlagsMatchAllSymbols};
+  LLVMOrcCLookupSetElement wanted{LLVMOrcLLJITMangleAndIntern(session().jit, name),
+                                  LLVMOrcSymbolLookupFlagsRequiredSymbol};
+  Found found;
+  LLVMOrcExecutionSessionLookup(LLVMOrcLLJITGetExecutionSession(session().jit),
+                                LLVMOrcLookupKindStatic, &library, 1, &wanted, 1, keep_found,
+                                &found);
+  throw_if(found.error);
+  ensure(found.address != 0, "a lookup did not finish");
+  return reinterpret_cast<void*>(found.address);
 }
 
 }  // namespace tilebound::llvm

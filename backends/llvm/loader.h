@@ -4,8 +4,8 @@
 #include <llvm-c/LLJIT.h>
 
 #include <memory>
-#include <vector>
 #include <string_view>
+#include <vector>
 
 namespace tilebound::llvm {
 
@@ -23,11 +23,11 @@ class LoadedObject {
   void* find(const char* name) const;
 
  private:
-  struct Disposer {
-    void operator()(LLVMOrcLLJITRef jit) const;
+  struct Unloader {
+    void operator()(LLVMOrcJITDylibRef library) const;
   };
 
-  std::unique_ptr<LLVMOrcOpaqueLLJIT, Disposer> jit_;
+  std::unique_ptr<LLVMOrcOpaqueJITDylib, Unloader> library_;
 };
 
 }  // namespace tilebound::llvm
