@@ -61,6 +61,22 @@ std::vector<uint8_t> find_private_strides(const ir::Program& program) {
   return axes;
 }
 
+bool uses_whole_addresses(const ir::Program& program) {
+  std::vector<bool> is_address(program.types.size());
+  std::vector<bool> divides_period(program.types.size());
+  for (const ir::Tensor& tensor : program.tensors) is_address[tensor.address.id] = true;
+  bool uses = false;
+  ir::for_each_op(program.body, [&](const ir::Op& op) {
+    if (const auto* literal = std::get_if<ir::Literal>(&op.attribute)) {
+      divides_period[op.result().id] =
+          literal->bits != 0 && Specialisation::kAddressPeriod % literal->bits == 0;
+    } else if (op.kind != ir::OpKind::Mod || !divides_period[op.operands[1].id]) {
+      for (const ir::Value operand : op.operands) uses = uses || is_address[operand.id];
+    }
+  });
+  return uses;
+}
+
 /// A fact about contents is checked before the kernel runs, so nothing may change them meanwhile.
 /// Overlaps other than the very same view are refused for every tensor.
 void refuse_written_contents(const ir::Program& program) {
@@ -159,6 +175,7 @@ void Specialisation::keep_pins(const ir::Program& lowered) {
 void Specialisation::check(ir::Program lowered) {
   refuse_written_contents(lowered);
   private_strides_ = find_private_strides(lowered);
+  reads_whole_addresses_ = uses_whole_addresses(lowered);
   checked_ = plan::check_program(std::move(lowered));
 
   scratch_count_ =

@@ -82,6 +82,10 @@ class Specialisation {
   /// Where such an axis has no second position, no value of the stride changes anything.
   unsigned private_strides(size_t tensor) const { return private_strides_[tensor]; }
 
+  /// Whether anything about a launch depends on more of an address than `address % kAddressPeriod`.
+  bool reads_whole_addresses() const { return reads_whole_addresses_; }
+  static constexpr uint64_t kAddressPeriod = 256;
+
   Facts no_facts() const { return Facts(tensors_.size() + scratch_count_); }
   /// The variant for `facts`, or once there are `kMaxVariants`, for some of them.
   const Variant& variant_for(const Facts& facts) const {
@@ -108,6 +112,7 @@ class Specialisation {
   ir::ScalarProgram sizes_;
   size_t scratch_count_ = 0;
   std::vector<uint8_t> private_strides_;
+  bool reads_whole_addresses_ = false;
   ClusterCheck clusters_;
   ProductOperands operands_;
   mutable host::AppendList<Variant> variants_;

@@ -1,5 +1,7 @@
 #include "runtime/launch/checked_launch.h"
 
+#include <bit>
+#include <cstring>
 #include <limits>
 
 #include "runtime/launch/placement.h"
@@ -59,6 +61,42 @@ const Choice* tuned_choice(const Kernel& kernel, const host::Device* device,
   return table->find(binding.size_class(kernel));
 }
 
+/// What is remembered of a launch, ahead of the slots that are no parameter's address.
+struct Decision {
+  const compile::Specialisation* specialisation;
+  const compile::Variant* variant;
+  const host::Program* program;
+  std::array<std::byte, sizeof(Slots)> slots;
+};
+constexpr size_t kDecisionWords = sizeof(Decision) / sizeof(uint64_t);
+constexpr size_t kMaxRememberedSlots = 48;
+constexpr int kDecisionSlotBits = 4;
+
+constexpr size_t kKeyHeader = 3;
+using DecisionKey = StackVector<uint64_t, kKeyHeader + compile::kMaxInputs>;
+
+/// The launch inputs, with each address cut to its low bits and joined to the tensor's dtype and
+/// storage; then the constants.
+void write_key(const Binding& binding, const host::Device* device, const compile::Hints& hints,
+               DecisionKey& key) {
+  key.push_back(reinterpret_cast<uintptr_t>(device));
+  for (const uint64_t word : std::bit_cast<std::array<uint64_t, kKeyHeader - 1>>(hints))
+    key.push_back(word);
+  const std::span<const ir::Bits> inputs = binding.inputs.items();
+  uint64_t* const words = key.extend(inputs.size());
+  std::ranges::copy(inputs, words);
+  for (size_t k = 0; k < binding.tensors.size(); ++k) {
+    const auto* lengths = reinterpret_cast<const ir::Bits*>(binding.tensors[k].view.lengths);
+    uint64_t& address = words[lengths - inputs.data() - 1];
+    address = address % compile::Specialisation::kAddressPeriod << 16U |
+              static_cast<uint64_t>(binding.keys[k].dtype) << 8U | binding.keys[k].storage;
+  }
+  for (const compile::ConstantKey& constant : binding.constants.items()) {
+    key.push_back(static_cast<uint64_t>(constant.kind));
+    key.push_back(constant.bits);
+  }
+}
+
 }  // namespace
 
 CheckedLaunch::CheckedLaunch(const Kernel& kernel, const host::Device* device, Arguments arguments,
@@ -67,7 +105,7 @@ CheckedLaunch::CheckedLaunch(const Kernel& kernel, const host::Device* device, A
   device_ = check_placement(kernel, device, binding_, options.purpose);
   if (const Choice* tuned = options.choice ? nullptr : tuned_choice(kernel, device_, binding_)) {
     try {
-      decide(kernel, tuned, options);
+      recall_or_decide(kernel, tuned, options);
       return;
     } catch (const Error& error) {
       // It was chosen for other sizes of this class, and a stated fact may tell them apart.
@@ -77,17 +115,61 @@ CheckedLaunch::CheckedLaunch(const Kernel& kernel, const host::Device* device, A
       slots_ = {};
     }
   }
-  decide(kernel, options.choice, options);
+  recall_or_decide(kernel, options.choice, options);
 }
 
-void CheckedLaunch::decide(const Kernel& kernel, const Choice* choice,
-                           const CheckOptions& options) {
+Memo CheckedLaunch::make_decisions(std::span<const Parameter> parameters) {
+  size_t key_length = kKeyHeader;
+  for (const Parameter& parameter : parameters) {
+    const bool is_constant = parameter.kind == language::Parameter::Kind::Const;
+    key_length +=
+        parameter.declared.is_tensor() ? 1 + 2 * parameter.rank : 1 + (is_constant ? 1 : 0);
+  }
+  return {kDecisionSlotBits, key_length, kDecisionWords + kMaxRememberedSlots};
+}
+
+// The arguments and their overlap are checked at every launch. All that follows is a function of
+// the key, so a launch on other tensors of the same sizes and alignment finds it done.
+void CheckedLaunch::recall_or_decide(const Kernel& kernel, const Choice* choice,
+                                     const CheckOptions& options) {
   if (choice != nullptr) binding_.take(*choice);
+  const compile::Hints hints = choice != nullptr ? choice->hints : compile::Hints{};
+  if (options.purpose != Purpose::Run) return decide(kernel, hints, options);
+
+  DecisionKey key;
+  write_key(binding_, device_, hints, key);
+  std::array<uint64_t, kDecisionWords + kMaxRememberedSlots> answer;
+  uint64_t* const remembered_slots = answer.data() + kDecisionWords;
+  Decision decision;
+  if (kernel.decisions.find(key.items(), answer.data())) {
+    std::memcpy(&decision, answer.data(), sizeof decision);
+    specialisation_ = decision.specialisation;
+    variant_ = decision.variant;
+    program_ = decision.program;
+    slots_ = std::bit_cast<Slots>(decision.slots);
+    slots_.values = {slot_room_.data(), slots_.values.size()};
+    for (size_t k = 0; k < slots_.values.size(); ++k) {
+      slot_room_[k] = k < slots_.first_scratch ? binding_.tensors[k].view.address()
+                                               : remembered_slots[k - slots_.first_scratch];
+    }
+    return;
+  }
+
+  decide(kernel, hints, options);
+  const std::span<const uint64_t> computed = slots_.values.subspan(slots_.first_scratch);
+  if (computed.size() > kMaxRememberedSlots || specialisation_->reads_whole_addresses()) return;
+  decision = {specialisation_, variant_, program_, std::bit_cast<decltype(decision.slots)>(slots_)};
+  std::memcpy(answer.data(), &decision, sizeof decision);
+  std::ranges::copy(computed, remembered_slots);
+  kernel.decisions.insert(key.items(), {answer.data(), kDecisionWords + computed.size()});
+}
+
+void CheckedLaunch::decide(const Kernel& kernel, const compile::Hints& hints,
+                           const CheckOptions& options) {
   const std::span<const ir::Bits> inputs = binding_.inputs.items();
   specialisation_ =
       &kernel.specialisations.find({binding_.keys.items(), binding_.constants.items(),
-                                    device_ != nullptr && device_->is_reference, inputs,
-                                    choice != nullptr ? choice->hints : compile::Hints{}});
+                                    device_ != nullptr && device_->is_reference, inputs, hints});
   if (const host::Backend* backend = device_ != nullptr ? &device_->backend : options.backend) {
     specialisation_ =
         &specialisation_->with_paying_repacks(inputs, backend->plugin()->product_row_alignment);

@@ -51,8 +51,12 @@ class CheckedLaunch {
   const host::Program& program() const { return *program_; }
   const Slots& slots() const { return slots_; }
 
+  /// Room for what the launches of a kernel with these parameters decide.
+  static Memo make_decisions(std::span<const Parameter> parameters);
+
  private:
-  void decide(const Kernel& kernel, const Choice* choice, const CheckOptions& options);
+  void recall_or_decide(const Kernel& kernel, const Choice* choice, const CheckOptions& options);
+  void decide(const Kernel& kernel, const compile::Hints& hints, const CheckOptions& options);
   compile::Facts place_and_observe(const compile::Specialisation& specialisation);
 
   const host::Device* device_;

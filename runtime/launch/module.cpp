@@ -1,5 +1,6 @@
 #include "runtime/launch/module.h"
 
+#include "runtime/launch/checked_launch.h"
 #include "runtime/launch/view.h"
 
 namespace tilebound::launch {
@@ -76,7 +77,8 @@ Kernel::Kernel(const host::Host& owner, const language::Module& parsed,
       source(file),
       parameters(describe(kernel)),
       specialisations(parsed, kernel, file),
-      tunings(owner.cache(), parsed, kernel) {}
+      tunings(owner.cache(), parsed, kernel),
+      decisions(CheckedLaunch::make_decisions(parameters)) {}
 
 Module::Module(const host::Host& host, const std::string& name, std::string_view text,
                uint32_t first_line)

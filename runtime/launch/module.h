@@ -7,6 +7,7 @@
 
 #include "runtime/compile/specialisation.h"
 #include "runtime/launch/tunings.h"
+#include "runtime/support/memo.h"
 
 namespace tilebound::launch {
 
@@ -43,6 +44,7 @@ class Kernel {
   const std::vector<Parameter> parameters;
   const compile::Specialisations specialisations;
   const Tunings tunings;
+  mutable Memo decisions;  ///< Of `CheckedLaunch`.
 };
 
 class Module {

@@ -7,8 +7,8 @@
 
 #include "runtime/ir/scalar_program.h"
 #include "runtime/plan/safety/obligation.h"
-#include "runtime/plan/safety/size_memo.h"
 #include "runtime/prover/flat_formula.h"
+#include "runtime/support/memo.h"
 
 namespace tilebound::plan {
 namespace {
@@ -16,6 +16,7 @@ namespace {
 using prover::FlatFormula;
 
 constexpr size_t kMaxSizes = 1024;
+constexpr int kMemoSlotBits = 8;
 
 FlatFormula flatten(const Deferred& deferred, const std::vector<Obligation>& obligations) {
   std::vector<prover::Term> inputs;
@@ -51,7 +52,7 @@ class LaunchChecks::Checker {
     computed_ = ir::ScalarProgram(program, computed);
     stated_ = flatten(deferred, deferred.stated);
     shortcuts_ = flatten(deferred, deferred.derived);
-    if (!deferred.derived.empty()) accepted_.emplace(key_sizes_.size());
+    if (!deferred.derived.empty()) accepted_.emplace(kMemoSlotBits, key_sizes_.size());
     for (const auto* list : {&deferred.stated, &deferred.derived}) {
       for (const Obligation& obligation : *list) describe(obligation.description);
     }
@@ -72,7 +73,7 @@ class LaunchChecks::Checker {
 
     const std::span key(words.data(), key_sizes_.size());
     for (size_t k = 0; k < key.size(); ++k) key[k] = static_cast<uint64_t>(sizes[key_sizes_[k]]);
-    if (accepted_->contains(key)) return;
+    if (accepted_->find(key)) return;
     solve(deferred.derived, sizes);
     accepted_->insert(key);
   }
@@ -108,7 +109,7 @@ class LaunchChecks::Checker {
   ir::ScalarProgram computed_;
   FlatFormula stated_;
   FlatFormula shortcuts_;
-  mutable std::optional<SizeMemo> accepted_;
+  mutable std::optional<Memo> accepted_;
 };
 
 LaunchChecks::LaunchChecks(const ir::Program& program, Deferred deferred)
