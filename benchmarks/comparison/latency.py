@@ -5,6 +5,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -48,6 +49,8 @@ def print_first_softmax(contender: str) -> None:
     """Runs in a process of its own. An `add` goes first, so that loading a compiler is left out."""
     x = torch.randn(64, 4096, dtype=torch.bfloat16, device="cuda")
     out = torch.empty_like(x)
+    add: Callable[..., None]
+    softmax: Callable[..., None]
     if contender == "Triton":
         add, softmax = (
             partial(triton_kernels.add, 1024, 4),

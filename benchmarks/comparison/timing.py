@@ -34,7 +34,7 @@ def settled_host_clock(run: Run, calls: int) -> float:
 
 
 def gpu_clock(run: Run, calls: int) -> float:
-    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))
+    start, end = (torch.cuda.Event(enable_timing=True) for _ in range(2))  # type: ignore[no-untyped-call]
     run()  # Keeps the GPU busy while the first timed call is on its way.
     start.record()
     for _ in range(calls):
@@ -46,7 +46,7 @@ def gpu_clock(run: Run, calls: int) -> float:
 
 def captured(runs: Sequence[Run]) -> Run:
     """Replays `runs` as one CUDA graph. Each is first called on its stream, to be prepared."""
-    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()
+    stream, graph = torch.cuda.Stream(), torch.cuda.CUDAGraph()  # type: ignore[no-untyped-call]
     torch.cuda.synchronize()
     with torch.cuda.stream(stream):
         for run in runs:

@@ -10,7 +10,7 @@ from library_cases import TOLERANCES, result, softmax, wide
 import tilebound as tb
 
 ROWS = [("f32", 3, 1), ("f32", 37, 33), ("f32", 0, 33), ("f32", 2, 40001), ("bf16", 5, 1000)]
-ROWS += [("f64", 3, 70), ("f64", 1, 33001)]
+ROWS += [("f64", 3, 70), ("f64", 1, 33001), ("bf16", 1, 53249)]
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.int16])
