@@ -139,6 +139,7 @@ int check(const Options& options) {
 
 int explain(const Options& given) {
   const Options options = with_page_as_output(given);
+  if (options.html && options.json) throw wrong_call("--html excludes --json");
   if (!options.output.empty() && identity_of(options.output) == identity_of(options.file)) {
     throw wrong_call(fmt::format("the output would replace the source, {}", options.file));
   }
@@ -158,7 +159,8 @@ int explain(const Options& given) {
   if (options.html) {
     deliver(plan_page(subject, plan.json()), options.output);
   } else if (!options.stage.empty()) {
-    deliver(plan.emit(options.stage), options.output);
+    const std::string text = plan.emit(options.stage);
+    deliver(options.json ? stage_as_json(options.stage, text) : text, options.output);
   } else {
     deliver(options.json ? plan.json() : plan.text(), options.output);
   }

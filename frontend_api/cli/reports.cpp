@@ -58,7 +58,7 @@ Json bound_checks_of(const Json& plan) {
                           {"kind", member(access, "kind")},
                           {"line", member(access, "line")},
                           {"column", member(access, "column")},
-{"axis", axis},
+                          {"axis", axis},
                           {"side", side},
                           {"fix", member(axes[axis], fmt::format("{}_fix", side).c_str())}});
       }
@@ -83,11 +83,12 @@ void print_proved(const Options& options, const std::string& kernel, const Json&
   if (!options.deny_checks) return;
   for (const Json& check : checks) {
     const std::string fix = text_of(check, "fix");
-    print_error_text(fmt::format(
-        "error[contract]: this {} of `{}` checks the {} side of axis {} at run time\n  --> {}:{}:{}{}",
-        text_of(check, "kind"), text_of(check, "tensor"), text_of(check, "side"),
-        text_of(check, "axis"), options.file, text_of(check, "line"), text_of(check, "column"),
-        fix.empty() ? "" : "\n  fix: " + fix));
+    print_error_text(
+        fmt::format("error[contract]: this {} of `{}` checks the {} side of axis {} at run time\n  "
+                    "--> {}:{}:{}{}",
+                    text_of(check, "kind"), text_of(check, "tensor"), text_of(check, "side"),
+                    text_of(check, "axis"), options.file, text_of(check, "line"),
+                    text_of(check, "column"), fix.empty() ? "" : "\n  fix: " + fix));
   }
 }
 
@@ -119,7 +120,8 @@ void print_run(const Options& options, const std::string& device,
                const std::map<std::string, ArrayType>& saved) {
   Json outputs = Json::array();
   for (const auto& [path, type] : saved) {
-    outputs.push_back({{"path", path}, {"dtype", tb_dtype_name(type.dtype)}, {"shape", type.shape}});
+    outputs.push_back(
+        {{"path", path}, {"dtype", tb_dtype_name(type.dtype)}, {"shape", type.shape}});
     if (!options.json) fmt::print("wrote {}: {}, from {}\n", path, type.to_string(), device);
   }
   if (options.json) {
@@ -182,6 +184,10 @@ void print_cache(const Options& options, const std::string& report) {
   fmt::print("{}: {}, {} of {}\n", text_of(cache, "dir"),
              counted(cache.at("entries"), "entry", "entries"), in_size_units(cache.at("bytes")),
              in_size_units(cache.at("max_bytes")));
+}
+
+std::string stage_as_json(const std::string& stage, const std::string& text) {
+  return Json{{"stage", stage}, {"text", text}}.dump(2, ' ', false, Json::error_handler_t::replace);
 }
 
 void print_error(const Options& options, const tb_error_info& error) {

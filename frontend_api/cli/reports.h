@@ -27,6 +27,8 @@ void print_devices(const Options& options, const std::string& report);
 void print_config(const Options& options, const std::string& report);
 void print_cache(const Options& options, const std::string& report);
 
+std::string stage_as_json(const std::string& stage, const std::string& text);
+
 /// The text goes to the standard error stream, with or without --json.
 void print_error(const Options& options, const tb_error_info& error);
 void print_error(const Options& options, const Failure& failure);

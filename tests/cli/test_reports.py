@@ -81,6 +81,9 @@ def test_explain_takes_types_or_files_and_allocates_nothing(cli):
 
 def test_explain_emits_stages(cli):
     assert "load" in cli("explain", "k.tb", "copy", "--emit", "ir").stdout
+    assert (
+        "load" in json.loads(cli("explain", "k.tb", "copy", "--emit=ir", "--json").stdout)["text"]
+    )
     cli("explain", "k.tb", "copy", "--target", "cpu", "--emit", "asm", "-o", "copy.s")
     assert "ret" in Path("copy.s").read_text()
     assert "error[target]" in cli.refused("explain", "k.tb", "copy", "--target", "tpu")

@@ -188,6 +188,15 @@ def test_first_supported_runs_on_the_chosen_device(module, device):
     assert refusal(tb.first_supported).code == refusal(tb.first_supported, "whole").code == "type"
 
 
+def test_first_supported_passes_over_a_kernel_that_lacks_a_parameter(module):
+    pick = tb.first_supported(module.whole, module.fill)
+    assert pick.choose(np.zeros(32), value=3).name == "fill"
+    error = refusal(pick, np.zeros(32), value="3")
+    assert (
+        error.code == "contract" and "no parameter `value`" in str(error) and "`str`" in str(error)
+    )
+
+
 def test_other_threads_run_during_a_host_launch(module):
     """Only a thread that runs while the kernel does can see a count that is half done."""
     total, y, seen = 20_000_000, np.zeros(1, np.int64), set()

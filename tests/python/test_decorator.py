@@ -91,6 +91,23 @@ def test_each_closure_has_its_own_values():
     assert refusal(make(tb.f16, 1, 1)).code == "type"
 
 
+def test_two_closures_of_one_helper():
+    def times(factor):
+        def scale(t):
+            return t * factor
+
+        return scale
+
+    double, triple = times(2), times(3)
+
+    @tb.kernel
+    def k(x: In[f32, 1], y: Out[f32, 1]):
+        for i in grid(1):
+            y[i] = double(x[i]) + 10 * triple(x[i])
+
+    assert apply(k)[0] == -160
+
+
 def test_one_name_means_different_things_in_different_scopes(helpers):
     def k(x: In[f32, 1], y: Out[f32, 1]):
         for _ in grid(1):

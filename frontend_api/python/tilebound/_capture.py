@@ -10,7 +10,7 @@ import contextlib
 import inspect
 import linecache
 import numbers
-from collections import ChainMap
+from collections import ChainMap, Counter
 from collections.abc import Iterator, Mapping
 from types import FunctionType
 from typing import Any, NamedTuple
@@ -104,6 +104,7 @@ class _Module:
         self.file = kernel.__code__.co_filename
         self.pending: list[tuple[FunctionType, str]] = []
         self.lines: dict[int, str] = {}
+        self.copies: Counter[Span] = Counter()
         self.constants: list[str] = []
         self.meanings: dict[str, object] = {kernel.__code__.co_name: kernel}
 
@@ -125,7 +126,9 @@ class _Module:
                 if isinstance(part, ast.arg) and part.annotation:
                     self._rewrite(definition, part.annotation, signature_scope, set())
 
-        start = _source_map.place(self.file, len(linecache.getlines(self.file)), definition.span)
+        span, file_length = definition.span, len(linecache.getlines(self.file))
+        start = _source_map.place(self.file, file_length, span, self.copies[span])
+        self.copies[span] += 1
         self.lines.update(enumerate(definition.edited(name), start))
         if enclosing is not None:
             self.lines[start + node.lineno - 2] = "@kernel"

@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import warnings
+from collections.abc import Sequence
 from types import FrameType
 from typing import Any
 
@@ -42,12 +43,14 @@ def refusal(
     fix: str = "",
     *,
     at: _source_map.Position | None = None,
+    notes: Sequence[str] = (),
     kind: type[Error] = Error,
 ) -> Error:
     """An error of the package's own, in the runtime's format."""
     lines = [f"error[{code}]: {message}"]
     if at:
         lines.append(f"  --> {at}")
+    lines += notes
     if fix:
         lines.append(f"  fix: {fix}")
     error = kind("\n".join(lines))

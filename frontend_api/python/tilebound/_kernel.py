@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from . import _native
-from ._errors import refusal
+from ._errors import Error, refusal
 from ._native import Device, KernelHandle
 
 
@@ -123,14 +123,27 @@ class FirstSupported:
     def choose(self, /, *args: Any, **named: Any) -> Kernel:
         """The kernel that a call would launch. None is a `contract` error with each reason."""
         handles = [kernel._handle for kernel in self._kernels]
-        return self._kernels[_native.first_supported(handles, args, named)]
+        try:
+            return self._kernels[_native.first_supported(handles, args, named)]
+        except Error as error:
+            if error.code != "type":
+                raise
+        # The arguments do not fit some kernel's signature, which rules out that kernel alone.
+        reasons = []
+        for kernel, handle in zip(self._kernels, handles, strict=True):
+            try:
+                _native.first_supported([handle], args, named)
+                return kernel
+            except Error as error:
+                reasons.append(f"  {kernel.name}: " + str(error).replace("\n", "\n    "))
+        raise refusal("contract", "no kernel supports these arguments", notes=reasons)
 
     def __call__(self, /, *args: Any, **named: Any) -> None:
         self.choose(*args, **named)(*args, **named)
 
 
 def first_supported(*kernels: Kernel) -> FirstSupported:
-    """Chooses among kernels that take the same arguments, by the facts that each requires."""
+    """Chooses among kernels by their signatures and by the facts that each requires."""
     if not kernels or not all(isinstance(kernel, Kernel) for kernel in kernels):
         raise refusal("type", "`first_supported` takes one or more kernels")
     return FirstSupported(kernels)

@@ -28,22 +28,25 @@ class Span(NamedTuple):
 
 
 _lock = threading.Lock()
-_placed: dict[str, dict[Span, int]] = {}
+_placed: dict[str, dict[tuple[Span, int], int]] = {}
 
 
-def place(module: str, module_length: int, span: Span) -> int:
-    """The line at which `span` starts in modules of that name, whose file has that length."""
+def place(module: str, module_length: int, span: Span, copy: int) -> int:
+    """The line at which `span` starts in modules of that name, whose file has that length.
+
+    `copy` counts the closures of one definition that a module holds.
+    """
     with _lock:
         placed = _placed.setdefault(module, {})
-        if span.file == module:
-            return placed.setdefault(span, span.first_line)
-        ends = [start + other.line_count for other, start in placed.items()]
-        return placed.setdefault(span, max([module_length + 1, *ends]))
+        if span.file == module and copy == 0:
+            return placed.setdefault((span, copy), span.first_line)
+        ends = [start + other.line_count for (other, _), start in placed.items()]
+        return placed.setdefault((span, copy), max([module_length + 1, *ends]))
 
 
 def locate(position: Position) -> Position:
     with _lock:
-        for span, start in reversed(_placed.get(position.file, {}).items()):
+        for (span, _), start in reversed(_placed.get(position.file, {}).items()):
             if 0 <= (offset := position.line - start) < span.line_count:
                 return Position(span.file, span.first_line + offset, position.column + span.indent)
     return position
