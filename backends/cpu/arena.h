@@ -21,7 +21,8 @@ std::vector<int64_t> dense_strides(const ir::Shape& shape);
 /// The last axis that has more than one lane, or `kNoAxis`.
 int innermost_axis(const ir::Shape& shape);
 
-/// Reuses the memory of tiles that are dead, first fit, so a long kernel's arena stays in the cache.
+/// Reuses the memory of tiles that are dead, first fit, so a long kernel's arena stays in the
+/// cache.
 class Arena {
  public:
   static constexpr int64_t kLimit = int64_t{1} << 30;

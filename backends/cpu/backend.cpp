@@ -6,9 +6,8 @@
 
 namespace tilebound::cpu {
 
-
 Backend::Backend(const sdk::Context& context) : threads_(context.integer("threads")) {
-  if (threads_ < 0 ) {
+  if (threads_ < 0) {
     throw Error(ErrorCode::Config, "`backend.cpu.threads` is {}", threads_)
         .with_fix("give a positive number, or 0 for one thread on each core");
   }

@@ -83,9 +83,9 @@ void Demands::find_margin(const ir::Op& op) {
     if (intervals.empty() || margins_[op.operands[k].id].intervals != intervals) return;
     operands[k] = margins_[op.operands[k].id].bits;
   }
-  margin = {intervals, ir::apply(op.kind, program_.type_of(op.operands.back()).dtype,
-                                 program_.type_of(op.result()).dtype, operands[0], operands[1],
-                                 operands[2])};
+  margin = {intervals,
+            ir::apply(op.kind, program_.type_of(op.operands.back()).dtype,
+                      program_.type_of(op.result()).dtype, operands[0], operands[1], operands[2])};
 }
 
 Demand Demands::of_reduced(const ir::Op& reduce) const {

@@ -21,7 +21,10 @@ constexpr double kShareableNanoseconds = 8000;
 
 class Device final : public sdk::HostDevice {
  public:
-  explicit Device(int64_t threads) : threads(threads > 0 && threads < tbb::info::default_concurrency() ? static_cast<int>(threads) : tbb::task_arena::automatic) {}
+  explicit Device(int64_t threads)
+      : threads(threads > 0 && threads < tbb::info::default_concurrency()
+                    ? static_cast<int>(threads)
+                    : tbb::task_arena::automatic) {}
 
   std::unique_ptr<sdk::Executable> load(std::string_view artifact, uint64_t program_id) override;
 
@@ -143,7 +146,9 @@ std::unique_ptr<sdk::Executable> Device::load(std::string_view artifact, uint64_
 
 }  // namespace
 
-std::unique_ptr<sdk::Device> make_device(int64_t threads) { return std::make_unique<Device>(threads); }
+std::unique_ptr<sdk::Device> make_device(int64_t threads) {
+  return std::make_unique<Device>(threads);
+}
 
 std::string make_artifact(const Isa& isa, const std::string& object) {
   return isa.name + ('\n' + object);

@@ -13,7 +13,6 @@ namespace {
 
 constexpr int kPatchRows = 6;
 
-
 /// A pitch that is an odd number of cache lines spreads a column over all the sets of the cache.
 Buffer pack(Block& block, ir::Value tile, ir::DType dtype, const Box& box) {
   const ir::Shape& shape = block.type_of(tile).shape;
@@ -121,7 +120,7 @@ void emit_dot(Block& block, const ir::Op& op) {
   const Val whole_end = rows.end - greater(rows.end - rows.first, 0) % kPatchRows;
   code.count(columns.first & -width, columns.end, width, [&](Val left) {
     code.count(rows.first, whole_end, kPatchRows, [&](Val top) {
-       lookahead.prefetch_part(patches_done.get(), patches);
+      lookahead.prefetch_part(patches_done.get(), patches);
       patches_done.set(patches_done.get() + 1);
       multiplier.patch(top, kPatchRows, {}, left);
     });

@@ -16,7 +16,8 @@ struct Folder {
         type(block.type_of(tile)),
         axis(op.as<ir::Fold>().axis),
         combiner(op.as<ir::Fold>().combiner),
-        identity(block.code.constant(llvm::element_of(type.dtype), ir::identity_of(combiner, type.dtype))),
+        identity(block.code.constant(llvm::element_of(type.dtype),
+                                     ir::identity_of(combiner, type.dtype))),
         name(fmt::format("{} by {}", ir::name_of(op.kind), ir::name_of(combiner))) {}
 
   Val combine(Val a, Val b) const { return llvm::combine(combiner, type.dtype, a, b); }
@@ -33,7 +34,8 @@ struct Folder {
     const int width = vector.width();
     for (int distance = 1; distance < width; distance *= 2) {
       std::vector<int> lanes;
-      for (int lane = 0; lane < width; ++lane) lanes.push_back(lane < distance ? width : lane - distance);
+      for (int lane = 0; lane < width; ++lane)
+        lanes.push_back(lane < distance ? width : lane - distance);
       vector = combine(pick_lanes(vector, splat(identity, width), lanes), vector);
     }
     return vector;
@@ -48,7 +50,8 @@ struct Folder {
     sweep.note(name);
     sweep.run([&](Chunk& chunk) {
       const llvm::Variable& total = chunk.is_interior ? interior : edges;
-      const Val value = chunk.active ? select(chunk.active, lanes.at(chunk), identity) : lanes.at(chunk);
+      const Val value =
+          chunk.active ? select(chunk.active, lanes.at(chunk), identity) : lanes.at(chunk);
       total.set(combine(total.get(), value));
     });
     return halve_to(combine(halve_to(interior.get(), sweep.edge_width), edges.get()), 1);
@@ -132,7 +135,8 @@ void emit_scan(Block& block, const ir::Op& op) {
   along.first = block.code.integer(0);
   turn_sources(block, folder.tile, row_axis);
   if (row_axis == folder.axis) {
-    for_each_row(block, box, row_axis, [&](const Place& place) { folder.scan_row(result, place, box); });
+    for_each_row(block, box, row_axis,
+                 [&](const Place& place) { folder.scan_row(result, place, box); });
   } else {
     const Val end = std::exchange(along.end, block.code.integer(1));
     fill(block, result, folder.tile, box);

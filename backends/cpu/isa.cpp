@@ -21,7 +21,13 @@ std::span<const Isa> all_isas() {
       {"sse4", {x86, "x86-64", sse4}, "generic", 16, 16, 0, {.converts_f16 = false}},
       {"avx2", {x86, "x86-64", avx2}, "x86-64-v3", 32, 16, 32, {.converts_f16 = true}},
       {"avx512", {x86, "x86-64", avx512}, "x86-64-v4", 64, 32, 8, {.converts_f16 = true}},
-      {"neon", {"aarch64-unknown-linux-gnu", "generic", "+neon"}, "generic", 16, 32, 0, {.converts_f16 = true}},
+      {"neon",
+       {"aarch64-unknown-linux-gnu", "generic", "+neon"},
+       "generic",
+       16,
+       32,
+       0,
+       {.converts_f16 = true}},
   };
   return isas;
 }

@@ -32,7 +32,9 @@ Val estimate_nanoseconds(Block& block, const ir::Region& region) {
         block.schedule.timeline.origin(op.as<ir::Range>().count).loop == kNoStep) {
       trips = cast(block.scalar(op.as<ir::Range>().count), F64);
     }
-    for (const ir::Region& inner : op.regions) { total = total + trips * estimate_nanoseconds(block, inner); }
+    for (const ir::Region& inner : op.regions) {
+      total = total + trips * estimate_nanoseconds(block, inner);
+    }
     if (op.kind > ir::OpKind::Atomic) continue;
     const ir::Type& type = block.type_of(
         op.results.empty() || op.kind == ir::OpKind::Reduce ? op.operands[0] : op.result());
@@ -129,7 +131,9 @@ std::string generate(const ir::Program& program, const Isa& isa, llvm::Module& m
       const std::string name = fmt::format("blocks_{}", top.step);
       const int64_t arena_bytes = emit_blocks(schedule, module, name, top.step, report);
       std::vector<Val> counts;
-      for (const ir::Range& range : op.as<ir::Grid>().ranges) { counts.push_back(top.scalar(range.count)); }
+      for (const ir::Range& range : op.as<ir::Grid>().ranges) {
+        counts.push_back(top.scalar(range.count));
+      }
       entry.call_host(kRunBlocks,
                       {entry.parameter(0), entry.address_of(name), entry.stack_array(counts),
                        entry.integer(std::ssize(counts)), estimate_nanoseconds(top, op.regions[0]),

@@ -32,7 +32,8 @@ void append_word(std::string& words, const std::string& word, ir::DType dtype) {
 
 }  // namespace
 
-void emit_fault(Block& block, const ir::Op& op, Val run, const std::vector<ir::Value>& coordinates) {
+void emit_fault(Block& block, const ir::Op& op, Val run,
+                const std::vector<ir::Value>& coordinates) {
   llvm::Function& code = block.code;
   for_lanes_where(block, op, false, [&](const std::vector<Val>& values) {
     constexpr size_t kWord = sizeof(int64_t);

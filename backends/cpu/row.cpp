@@ -264,7 +264,9 @@ const Lanes& Row::open_load(const ir::Op& op, const Place& place) {
   const ir::Value tile = op.result();
   Path from = open(access, place);
   const Test test = open(access.mask, place);
-  if (should_look_ahead(block_, tile) && from.stride.is(1)) { from.ahead = distance_to_next_trip(block_, tile); }
+  if (should_look_ahead(block_, tile) && from.stride.is(1)) {
+    from.ahead = distance_to_next_trip(block_, tile);
+  }
   return keep(place, [this, from, test, dtype = block_.type_of(tile).dtype](Chunk& chunk) {
     const Val mask = both(test.at(chunk), chunk.active);
     return from_stored(dtype,

@@ -43,7 +43,8 @@ bool lies_across(const Block& block, const Source& source) {
          shape[contiguous] >= kSmallestSquare && shape[source.axis] >= kSmallestSquare;
 }
 
-/// Replaces rows `k` and `k + distance` by two picks of their lanes, for each `k` that lacks that bit.
+/// Replaces rows `k` and `k + distance` by two picks of their lanes, for each `k` that lacks that
+/// bit.
 void exchange(std::vector<Val>& rows, int distance, const std::function<int(int, int)>& lane_for) {
   const int size = static_cast<int>(rows.size());
   for (int k = 0; k < size; ++k) {
@@ -110,10 +111,12 @@ Buffer turn(Block& block, ir::Value tile, int axis) {
     sweep.note(fmt::format("{} is turned in squares of {}", to_string(type), square));
     sweep.run([&](Chunk& chunk) {
       std::vector<Val> rows;
-      for (const Lanes* lanes : band_rows) rows.push_back(to_stored(type.dtype, lanes->vector_at(chunk)));
+      for (const Lanes* lanes : band_rows)
+        rows.push_back(to_stored(type.dtype, lanes->vector_at(chunk)));
       transpose(rows);
       for (int k = 0; k < square; ++k) {
-        block.code.store(block.code.advance(to.start, to.element, (chunk.position + k) * to.stride), rows[k]);
+        block.code.store(block.code.advance(to.start, to.element, (chunk.position + k) * to.stride),
+                         rows[k]);
       }
     });
   };

@@ -5,7 +5,8 @@
 
 namespace tilebound::cpu {
 
-/// Emits one block of `block_loop`, whose coordinates are defined and whose step is the current one.
+/// Emits one block of `block_loop`, whose coordinates are defined and whose step is the current
+/// one.
 void emit_body(Block& block, const ir::Op& block_loop, Val run);
 
 }  // namespace tilebound::cpu

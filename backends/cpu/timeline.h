@@ -20,7 +20,7 @@ struct Step {
 struct Origin {
   /// The step of its op. A region's arguments and an op's results date from the op's start.
   int step = kNoStep;
-  int loop = kNoStep;  ///< As in `Step`: the loop that makes it anew on each trip.
+  int loop = kNoStep;          ///< As in `Step`: the loop that makes it anew on each trip.
   const ir::Op* op = nullptr;  ///< Null for an argument.
 };
 

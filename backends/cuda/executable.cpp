@@ -60,7 +60,8 @@ uint64_t Executable::value_of(const gpu::Slot& slot, const sdk::Launch& launch) 
 }
 
 /// Returns false where the copy engine cannot follow the tensor, and the kernel must do without.
-bool Executable::encode(const gpu::TensorMap& map, const sdk::Launch& launch, uint64_t* words) const {
+bool Executable::encode(const gpu::TensorMap& map, const sdk::Launch& launch,
+                        uint64_t* words) const {
   std::fill_n(words, kMapWords, 0);
   if (!gpu::is_mappable(map, [&](const gpu::Slot& slot) { return value_of(slot, launch); })) {
     return false;
@@ -71,16 +72,18 @@ bool Executable::encode(const gpu::TensorMap& map, const sdk::Launch& launch, ui
   constexpr std::array<uint32_t, kMaxMapRank> kSteps = {1, 1, 1, 1, 1};
   for (size_t axis = 0; axis < map.axes.size(); ++axis) {
     lengths.at(axis) = value_of(map.axes[axis].length, launch);
-    strides[axis] = lengths[axis] == 1 ? gpu::kChunkBytes : value_of(map.axes[axis].stride, launch) * map.element_bytes;
+    strides[axis] = lengths[axis] == 1
+                        ? gpu::kChunkBytes
+                        : value_of(map.axes[axis].stride, launch) * map.element_bytes;
     box[axis] = map.axes[axis].box;
   }
   const int dtype = kTensorMapUnsignedTypes.at(std::countr_zero<unsigned>(map.element_bytes));
   // Rows of 32, 64 and 128 bytes have the modes 1, 2 and 3.
   const int swizzle = std::countr_zero(box[0] * map.element_bytes / gpu::kChunkBytes);
-  return driver_.encode_tensor_map.attempt(
-             words, dtype, map.axes.size(), reinterpret_cast<Address>(launch.slots[map.tensor]),
-             lengths.data(), &strides[1], box.data(), kSteps.data(), 0, swizzle,
-             kTensorMapL2Promotion128B, 0) == 0;
+  return driver_.encode_tensor_map.attempt(words, dtype, map.axes.size(),
+                                           reinterpret_cast<Address>(launch.slots[map.tensor]),
+                                           lengths.data(), &strides[1], box.data(), kSteps.data(),
+                                           0, swizzle, kTensorMapL2Promotion128B, 0) == 0;
 }
 
 void Executable::launch_kernel(const Kernel& kernel, const sdk::Launch& launch) const {

@@ -21,8 +21,8 @@ void check_parameter_count(const gpu::Recipe& recipe);
 class Executable final : public sdk::Executable {
  public:
   /// `context` must be current.
-  Executable(const Driver& driver, Context context, int multiprocessors, Module module, const Artifact& artifact,
-             const FaultParameters& faults);
+  Executable(const Driver& driver, Context context, int multiprocessors, Module module,
+             const Artifact& artifact, const FaultParameters& faults);
 
   void launch(const sdk::Launch& launch) const override;
 

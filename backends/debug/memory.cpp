@@ -46,7 +46,8 @@ Memory::Memory(const std::vector<TensorMemory>& tensors, const Blocks& blocks, V
       blocks_(blocks),
       values_(values),
       is_tracked_(find_tracked(tensors)),
-      touches_(granule_of(tensors, is_tracked_)), shared_touches_(granule_of(tensors, is_tracked_)) {}
+      touches_(granule_of(tensors, is_tracked_)),
+      shared_touches_(granule_of(tensors, is_tracked_)) {}
 
 void Memory::begin_block(uint64_t number) {
   block_ = number;
@@ -79,7 +80,8 @@ void Memory::access(const Op& op) {
     if (access.vector_axis != ir::kNoAxis) verify_vectors(op, lane, offset);
     if (is_tracked_[access.tensor]) {
       const unsigned halves = !is_packed ? 3 : tensor.shift_of(offset) == 0 ? 1 : 2;
-      const auto conflict = touches.touch(tensor.address_of(offset), tensor.element_bytes(), halves);
+      const auto conflict =
+          touches.touch(tensor.address_of(offset), tensor.element_bytes(), halves);
       if (conflict) throw race(op, offset, *conflict);
     }
     if (is_packed && op.kind == OpKind::Store) verify_owner(op, lane, tensor.address_of(offset));
@@ -148,7 +150,8 @@ void Memory::verify_vectors(const Op& op, const Lane& lane, int64_t offset) {
   }
   row_starts_[row] = start;
   const TensorMemory& tensor = tensors_[access.tensor];
-  if (tensor.address_of(start) % access.align != 0 || (access.vector > 1 && tensor.shift_of(start) != 0)) {
+  if (tensor.address_of(start) % access.align != 0 ||
+      (access.vector > 1 && tensor.shift_of(start) != 0)) {
     throw false_claim(op, lane,
                       fmt::format("is in a row that is not aligned to {} bytes", access.align));
   }
@@ -198,17 +201,18 @@ Error Memory::false_claim(const Op& op, const Lane& lane, std::string_view what)
 Error Memory::race(const Op& op, int64_t offset, const Conflict& conflict) const {
   const TensorMemory& tensor = tensors_[op.as<Access>().tensor];
   const std::string& name = tensor.name();
-  const std::string element = (ir::is_packed(tensor.dtype()) ? "the byte that holds " : "") + tensor.describe_element(offset);
+  const std::string element = (ir::is_packed(tensor.dtype()) ? "the byte that holds " : "") +
+                              tensor.describe_element(offset);
   const std::string block = blocks_.describe(block_);
   if (conflict.between == Conflict::Between::Lanes) {
     return Error(ErrorCode::Fault, "two lanes of one store meet in `{}`", name)
         .at(op.location)
         .with_note(fmt::format("in {}, both write {}", block, element));
   }
-  const std::string both =
-      fmt::format("{} {} {} on line {}, and {} {} it on line {}", tensor.is_shared() ? block : blocks_.describe(conflict.block),
-                  verb_for(conflict.use), element, conflict.line, block, verb_for(use_of(op)),
-                  op.location.line);
+  const std::string both = fmt::format(
+      "{} {} {} on line {}, and {} {} it on line {}",
+      tensor.is_shared() ? block : blocks_.describe(conflict.block), verb_for(conflict.use),
+      element, conflict.line, block, verb_for(use_of(op)), op.location.line);
   if (conflict.between == Conflict::Between::Statements) {
     return Error(ErrorCode::Internal, "no barrier orders two accesses to `{}`", name)
         .at(op.location)

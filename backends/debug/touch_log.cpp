@@ -12,7 +12,8 @@ std::optional<Conflict> TouchLog::touch(uintptr_t address, int bytes, unsigned h
   for (int done = 0; done < bytes; done += granule_) {
     Cell& cell = cell_at(address + done);
     for (const Use use : {Use::Store, Use::Atomic, Use::Load}) {
-      if (auto conflict = conflict_with(cell[static_cast<size_t>(use)], use, halves)) return conflict;
+      if (auto conflict = conflict_with(cell[static_cast<size_t>(use)], use, halves))
+        return conflict;
     }
     Touch& kept = cell[static_cast<size_t>(use_)];
     const unsigned so_far = kept.time == time_ ? kept.halves : 0;
@@ -26,7 +27,8 @@ TouchLog::Cell& TouchLog::cell_at(uintptr_t address) {
   return pages_[cell / kPageCells][cell % kPageCells];
 }
 
-std::optional<Conflict> TouchLog::conflict_with(const Touch& earlier, Use use, unsigned halves) const {
+std::optional<Conflict> TouchLog::conflict_with(const Touch& earlier, Use use,
+                                                unsigned halves) const {
   if (earlier.time == 0 || (use == use_ && use != Use::Store)) return {};
   if (earlier.block == block_ && earlier.time <= barrier_time_) return {};
   if (earlier.time == time_ && (earlier.halves & halves) == 0) return {};

@@ -85,7 +85,8 @@ LLVMTypeRef Function::type(Element element, int width) const {
 
 Val Function::constant(Element element, uint64_t bits) {
   const int size = bits_of(element);
-  LLVMValueRef value = LLVMConstInt(type(integer_of(size)), bits & (~uint64_t{0} >> (64 - size)), 0);
+  LLVMValueRef value =
+      LLVMConstInt(type(integer_of(size)), bits & (~uint64_t{0} >> (64 - size)), 0);
   return {this, is_float(element) ? LLVMConstBitCast(value, type(element)) : value};
 }
 
@@ -205,7 +206,8 @@ Val Function::stack(Element element, int count) {
 
 Val Function::stack_array(const std::vector<Val>& words) {
   const Val array = stack(Element::I64, static_cast<int>(words.size()));
-  for (int64_t k = 0; k < std::ssize(words); ++k) store(advance(array, Element::I64, integer(k)), words[k]);
+  for (int64_t k = 0; k < std::ssize(words); ++k)
+    store(advance(array, Element::I64, integer(k)), words[k]);
   return array;
 }
 

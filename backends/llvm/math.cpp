@@ -36,7 +36,7 @@ int mantissa_bits(Val x) { return x.element() == Element::F32 ? 23 : 52; }
 int exponent_bias(Val x) { return x.element() == Element::F32 ? 127 : 1023; }
 
 struct Rounded {
-  Val whole;    ///< As a float.
+  Val whole;     ///< As a float.
   Val low_bits;  ///< An integer that ends in `whole + offset`.
 };
 
@@ -93,8 +93,8 @@ Val error_function(Val x) {
   const Val square = size * size;
   const Val above = polynomial(square, {2.05012111e-06, 0.000284882117, 0.00376552832, 0.0527484491,
                                         0.190404207, 1.12837911});
-  const Val below = polynomial(
-      square, {3.80920392e-05, 0.00116251677, 0.014969036, 0.114108197, 0.502074063, 1});
+  const Val below =
+      polynomial(square, {3.80920392e-05, 0.00116251677, 0.014969036, 0.114108197, 0.502074063, 1});
   return with_sign_of(x, lesser(like(x, 1), above * size / below));
 }
 
@@ -105,11 +105,13 @@ Val logarithm(Val x, bool is_base_two) {
   const Val exponent = (bits - raw(like(x, std::numbers::sqrt2 / 2))) >> 23;
   const Val f = bitcast(bits - (exponent << 23), Element::F32) - 1;
   const Val n = cast(exponent, Element::F32) - select(is_subnormal, like(x, 23), 0);
-  const Val curve = polynomial(f, {-0.0762219951, 0.129048243, -0.132430077, 0.141817614, -0.166090727,
-                                   0.200019777, -0.250015825, 0.333333254, -0.499999881});
+  const Val curve =
+      polynomial(f, {-0.0762219951, 0.129048243, -0.132430077, 0.141817614, -0.166090727,
+                     0.200019777, -0.250015825, 0.333333254, -0.499999881});
   const Val log_mantissa = multiply_add(curve * f, f, f);
-  const Val finite = is_base_two ? multiply_add(log_mantissa, log2e, n)
-                                 : multiply_add(n, kLn2High, multiply_add(n, kLn2Low, log_mantissa));
+  const Val finite = is_base_two
+                         ? multiply_add(log_mantissa, log2e, n)
+                         : multiply_add(n, kLn2High, multiply_add(n, kLn2Low, log_mantissa));
   const Val special = select(equal(x, 0), like(x, -INFINITY), select(x > 0, x, NAN));
   return select((x > 0) & (x < INFINITY), finite, special);
 }
@@ -135,18 +137,20 @@ Val call_for_each_lane(OpKind kind, std::span<const Val> operands) {
   return code.load(results, element, width);
 }
 
-/// x = n pi/2 + r, with |r| <= pi/4. In f64, and with a first part of pi/2 whose multiples are exact,
-/// r is right up to 2^20; the C library takes the rare lanes beyond.
+/// x = n pi/2 + r, with |r| <= pi/4. In f64, and with a first part of pi/2 whose multiples are
+/// exact, r is right up to 2^20; the C library takes the rare lanes beyond.
 Val sine_or_cosine(OpKind kind, Val x) {
   constexpr double kHalfPiHigh = 0x1.921fb544p0;
   constexpr double kHalfPiLow = 0x1.0b4611a626331p-34;
   const Val wide = cast(x, Element::F64);
   const auto [n, low_bits] = round_product(wide, 2 / std::numbers::pi, kind == OpKind::Cos ? 1 : 0);
   const Val quadrant = cast(low_bits, Element::I32);
-  const Val r = cast(multiply_add(n, -kHalfPiLow, multiply_add(n, -kHalfPiHigh, wide)), Element::F32);
+  const Val r =
+      cast(multiply_add(n, -kHalfPiLow, multiply_add(n, -kHalfPiHigh, wide)), Element::F32);
   const Val square = r * r;
   const Val sine = with_sign_of(
-      r, multiply_add(polynomial(square, {-0.000195147848, 0.00833215751, -0.166666552}) * square, r, r));
+      r, multiply_add(polynomial(square, {-0.000195147848, 0.00833215751, -0.166666552}) * square,
+                      r, r));
   const Val cosine = polynomial(square, {2.43829199e-05, -0.0013886675, 0.0416666195, -0.5, 1});
   const Val chosen = select(equal(quadrant & 1, 0), sine, cosine);
   const Variable result(bitcast(raw(chosen) ^ ((quadrant & 2) << 30), Element::F32));

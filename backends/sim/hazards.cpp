@@ -45,7 +45,8 @@ Touch ChunkHistory::add(const Touch& touch, int thread, const Clock& clock) {
   for (Touch& earlier : touches_) {
     if (touch.use == Use::Store) {
       earlier.bytes &= ~touch.bytes;
-    } else if (earlier.use == touch.use && earlier.first == touch.first && earlier.bytes == touch.bytes) {
+    } else if (earlier.use == touch.use && earlier.first == touch.first &&
+               earlier.bytes == touch.bytes) {
       if (earlier.stamp == touch.stamp) kept.agents |= earlier.agents;
       earlier.agents &= ~kept.agents;
       earlier.agents = unknown_agents(earlier, thread, clock);

@@ -1,5 +1,5 @@
-// Finds two accesses in one hardware block that nothing orders, by vector clocks. A finding does not
-// depend on the order in which the waves happened to run.
+// Finds two accesses in one hardware block that nothing orders, by vector clocks. A finding does
+// not depend on the order in which the waves happened to run.
 #pragma once
 
 #include <algorithm>
@@ -12,9 +12,9 @@ namespace tilebound::sim {
 /// Bit `n` is thread `n` of a wave.
 using Threads = uint64_t;
 
-/// An *agent* makes accesses and stamps them with a time of its own that never falls. The agents are
-/// the threads, then the products of each wave, whose time is their batch, then the copies of each
-/// signal, whose time is its phase.
+/// An *agent* makes accesses and stamps them with a time of its own that never falls. The agents
+/// are the threads, then the products of each wave, whose time is their batch, then the copies of
+/// each signal, whose time is its phase.
 ///
 /// A clock is what somebody knows to be over: for each agent, the accesses stamped before a time.
 class Clock {

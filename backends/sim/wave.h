@@ -28,8 +28,8 @@ class Wave {
   Wave(BlockState& block, int number);
 
   void restart();
-  /// Runs until it ends, waits for a signal, or comes to a barrier with other waves. Returns whether
-  /// it got any further.
+  /// Runs until it ends, waits for a signal, or comes to a barrier with other waves. Returns
+  /// whether it got any further.
   bool resume();
   bool has_ended() const { return frames_.empty(); }
   /// The `Barrier` or `HasFaulted` that it waits at, or null.
@@ -83,8 +83,8 @@ class Wave {
   void group_product(const Instruction& instruction);
   void await_products(const Instruction& instruction);
   void note_registers(const Instruction& instruction);
-  std::vector<double> unpack_operand(const Instruction& product, std::span<const gpu::Register> words,
-                                     int halves);
+  std::vector<double> unpack_operand(const Instruction& product,
+                                     std::span<const gpu::Register> words, int halves);
   std::vector<double> read_operand(const Instruction& product, gpu::Register address,
                                    const gpu::SharedOperand& form, int first, int count);
   void accumulate(const Instruction& product, const std::vector<double>& a,

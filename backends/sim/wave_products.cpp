@@ -1,6 +1,6 @@
-// Matrix instructions, with the lanes that `gpu::MatrixForm` gives. An operand is held as rows along
-// its free axis, each with the whole contracted one. A group product is computed at once, for this
-// wave's 16 rows, and its registers and shared bytes are off limits until it is awaited.
+// Matrix instructions, with the lanes that `gpu::MatrixForm` gives. An operand is held as rows
+// along its free axis, each with the whole contracted one. A group product is computed at once, for
+// this wave's 16 rows, and its registers and shared bytes are off limits until it is awaited.
 #include <cstring>
 
 #include "backends/sim/wave.h"
@@ -84,8 +84,9 @@ std::vector<double> Wave::read_operand(const Instruction& product, Register addr
   const int depth = depth_of(product.element);
   const int per_chunk = kChunkBytes / bytes;
   const int64_t start = static_cast<int64_t>(values_of(address)[0]) + form.offset;
-  ensure(std::count(values_of(address), values_of(address) + size(), values_of(address)[0]) == size(),
-         "the threads of a group product name different operands");
+  ensure(
+      std::count(values_of(address), values_of(address) + size(), values_of(address)[0]) == size(),
+      "the threads of a group product name different operands");
   ensure(form.has_rows_along_k || bytes == 2, "only 16-bit operands may be transposed");
   if (start / form.row_bytes % 8 != 0) {
     throw Error(ErrorCode::Internal, "false alignment: a product reads from shared byte {}", start);
@@ -132,7 +133,8 @@ void Wave::accumulate(const Instruction& product, const std::vector<double>& a,
     for (int thread = 0; thread < kWaveThreads; ++thread) {
       const double* row = &a[(thread / 4 + 8 * (result / 2 % 2)) * depth];
       const double* column = &b[(8 * (result / 4) + 2 * (thread % 4) + result % 2) * depth];
-      double sum = product.form.has_addend ? ir::to_double(dtype, operand(product, result, thread)) : 0;
+      double sum =
+          product.form.has_addend ? ir::to_double(dtype, operand(product, result, thread)) : 0;
       for (int k = 0; k < depth; ++k) sum += row[k] * column[k];
       values_of(product.results[result])[thread] =
           ir::is_float(dtype) ? ir::from_double(dtype, sum)
@@ -178,7 +180,8 @@ void Wave::group_product(const Instruction& instruction) {
 }
 
 void Wave::await_products(const Instruction& instruction) {
-  awaited_batches_ = std::max<int64_t>(awaited_batches_, committed_batches_ - instruction.immediate);
+  awaited_batches_ =
+      std::max<int64_t>(awaited_batches_, committed_batches_ - instruction.immediate);
   clock_.learn(block_.agents.products_of(number_), awaited_batches_);
   for (const Register value : instruction.operands) {
     uint32_t& batch = register_states_.at(value.id).written_by_batch;

@@ -23,7 +23,8 @@ tb_arg parse_scalar(const std::string& name, const std::string& text) {
   if (const auto integer = parse_number<int64_t>(text)) return tb_arg_int(*integer);
   if (const auto integer = parse_number<uint64_t>(text)) return tb_arg_uint(*integer);
   if (const auto real = parse_number<double>(text)) return tb_arg_float(*real);
-  throw wrong_call(fmt::format("`{}` takes a number, true, false or a dtype, not `{}`", name, text));
+  throw wrong_call(
+      fmt::format("`{}` takes a number, true, false or a dtype, not `{}`", name, text));
 }
 
 ArrayType parse_type(const std::string& text) {

@@ -96,8 +96,9 @@ std::string witness_section(const PageSubject& subject, const Json& witness) {
   }
   if (list.empty()) return {};
   if (witness.contains("byte") || witness.contains("element")) {
-    const std::string place = witness.contains("byte") ? "byte " + text_of(witness, "byte")
-        : tensor + "[" + list_of(witness["element"]) + "]";
+    const std::string place = witness.contains("byte")
+                                  ? "byte " + text_of(witness, "byte")
+                                  : tensor + "[" + list_of(witness["element"]) + "]";
     list += "<li>both reach " + element("b", place, "meeting") + "</li>";
   }
   if (const Json& sizes = member(witness, "sizes"); !sizes.empty()) {

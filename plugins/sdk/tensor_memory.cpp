@@ -5,8 +5,8 @@
 
 namespace tilebound::sdk {
 
-TensorMemory::TensorMemory(const ir::Tensor& declared, uint64_t slot,
-                           std::vector<int64_t> lengths, std::vector<int64_t> strides)
+TensorMemory::TensorMemory(const ir::Tensor& declared, uint64_t slot, std::vector<int64_t> lengths,
+                           std::vector<int64_t> strides)
     : declared_(&declared),
       slot_(slot),
       element_bytes_(ir::bytes_of(declared.dtype)),
@@ -78,7 +78,8 @@ std::vector<TensorMemory> tensors_of(const ir::Program& program, const tb_plugin
   const size_t addresses = std::ranges::count_if(program.tensors, [](const ir::Tensor& tensor) {
     return tensor.kind != ir::Tensor::Kind::Shared;
   });
-  ensure(launch.slot_count == addresses + arguments.size(), "a launch does not have the slots of its program");
+  ensure(launch.slot_count == addresses + arguments.size(),
+         "a launch does not have the slots of its program");
   std::vector<int64_t> numbers(program.types.size());
   for (size_t k = 0; k < arguments.size(); ++k) {
     numbers[arguments[k].id] = static_cast<int64_t>(launch.slots[addresses + k]);
@@ -94,8 +95,8 @@ std::vector<TensorMemory> tensors_of(const ir::Program& program, const tb_plugin
   };
   std::vector<TensorMemory> tensors;
   for (const ir::Tensor& tensor : program.tensors) {
-    tensors.emplace_back(tensor, tensors.size() < addresses ? launch.slots[tensors.size()] : 0, numbers_of(tensor.lengths),
-                         numbers_of(tensor.strides));
+    tensors.emplace_back(tensor, tensors.size() < addresses ? launch.slots[tensors.size()] : 0,
+                         numbers_of(tensor.lengths), numbers_of(tensor.strides));
   }
   return tensors;
 }

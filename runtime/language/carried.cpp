@@ -63,7 +63,8 @@ void Carried::start_trip(Frame& frame, std::span<const Value> arguments) {
       if (slot.argument.precise) emitter_.mark_loaded(slot.argument.precise);
     }
     if (variable.name == kReturned) continue;
-    frame.flow.variables[variable.name] = rebuild(variable, [](const Slot& s) { return s.argument; });
+    frame.flow.variables[variable.name] =
+        rebuild(variable, [](const Slot& s) { return s.argument; });
     const Number* start = variable.start.as<Number>();
     if (start == nullptr) continue;
     emitter_.suggest_name(variable.slots[0].argument.value, variable.name);
@@ -73,7 +74,8 @@ void Carried::start_trip(Frame& frame, std::span<const Value> arguments) {
   }
 }
 
-std::optional<std::string> Carried::find_mismatch(const Variable& variable, const Object& end) const {
+std::optional<std::string> Carried::find_mismatch(const Variable& variable,
+                                                  const Object& end) const {
   if (const Unusable* unusable = end.as<Unusable>()) return unusable->reason;
   bool matches = have_same_structure(variable.start, end);
   const std::vector<Number> ends = numbers_in(end);
@@ -82,8 +84,9 @@ std::optional<std::string> Carried::find_mismatch(const Variable& variable, cons
     const ir::Type own = emitter_.type_of(ends[k].value);
     const bool needs_cast = ir::is_float(own.dtype) && !ir::is_float(slot.type.type.dtype);
     const auto shape = broadcast_shape(slot.type.type.shape, own.shape);
-    matches = (slot.start.is_weak || !needs_cast) &&
-              (emitter_.is_tile(slot.start.value) ? shape == slot.type.type.shape : shape.has_value());
+    matches =
+        (slot.start.is_weak || !needs_cast) &&
+        (emitter_.is_tile(slot.start.value) ? shape == slot.type.type.shape : shape.has_value());
   }
   if (matches) return std::nullopt;
   return fmt::format("is carried round the loop, but starts as {} and ends a trip as {}",
@@ -112,9 +115,11 @@ std::optional<std::vector<Value>> Carried::finish_trip(const Flow& flow) {
   bool is_settled = true;
   const auto returned = flow.variables.find(kReturned);
   if (returned != flow.variables.end() && !may_return_) {
-    const Object start = placeholder_for(emitter_, returned->second, [](const Number&) { return false; });
+    const Object start =
+        placeholder_for(emitter_, returned->second, [](const Number&) { return false; });
     if (start.as<Unusable>() != nullptr) {
-      throw Error(ErrorCode::Type, "a `return` inside a run-time loop can give only scalars and tiles");
+      throw Error(ErrorCode::Type,
+                  "a `return` inside a run-time loop can give only scalars and tiles");
     }
     add(kReturned, start, true);
     may_return_ = true;
@@ -126,7 +131,8 @@ std::optional<std::vector<Value>> Carried::finish_trip(const Flow& flow) {
     const auto found = flow.variables.find(variable->name);
     const Object& end = found == flow.variables.end() ? variable->start : found->second;
     if (const std::optional<std::string> mismatch = find_mismatch(*variable, end)) {
-      if (variable->is_read_first) throw Error(ErrorCode::Type, "`{}` {}", variable->name, *mismatch);
+      if (variable->is_read_first)
+        throw Error(ErrorCode::Type, "`{}` {}", variable->name, *mismatch);
       variable = variables_.erase(variable);
       is_settled = false;
       continue;

@@ -6,9 +6,9 @@
 namespace tilebound::language {
 
 /// A trip's types are known only once it is lowered: a variable that starts as a literal, or as a
-/// scalar, takes the dtype or the shape that the body gives it, and one may come to depend on loaded
-/// data. So the body is lowered until `finish_trip` finds nothing to change. Types only widen, so
-/// that ends.
+/// scalar, takes the dtype or the shape that the body gives it, and one may come to depend on
+/// loaded data. So the body is lowered until `finish_trip` finds nothing to change. Types only
+/// widen, so that ends.
 class Carried {
  public:
   /// `before` is the frame as the loop starts.
@@ -43,7 +43,8 @@ class Carried {
   void add(std::string_view name, const Object& start, bool is_read_first);
   std::optional<std::string> find_mismatch(const Variable& variable, const Object& end) const;
   bool widen(Slot& slot, const Number& end);
-  Object rebuild(const Variable& variable, const std::function<Number(const Slot&)>& number_of) const;
+  Object rebuild(const Variable& variable,
+                 const std::function<Number(const Slot&)>& number_of) const;
 
   Emitter& emitter_;
   const Statement& loop_;

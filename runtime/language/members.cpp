@@ -14,7 +14,8 @@ namespace {
 using ir::Value;
 
 [[noreturn]] void refuse_attribute(const Emitter& emitter, const Object& object,
-                                   std::string_view name, const std::vector<std::string_view>& known) {
+                                   std::string_view name,
+                                   const std::vector<std::string_view>& known) {
   const bool is_function = object.as<Number>() != nullptr && find_builtin(name) != nullptr;
   throw Error(ErrorCode::Type, "{} has no attribute `{}`", describe(emitter, object), name)
       .with_fix(is_function ? fmt::format("call it as a function: `{}(t)`", name)
@@ -30,7 +31,8 @@ Object method_of(const Emitter& emitter, const Object& object, std::string_view 
   refuse_attribute(emitter, object, name, attributes);
 }
 
-Object subscript_tuple(Emitter& emitter, const std::vector<Object>& items, const Object& subscript) {
+Object subscript_tuple(Emitter& emitter, const std::vector<Object>& items,
+                       const Object& subscript) {
   constexpr std::string_view kWhat = "a position in a tuple";
   const int64_t size = std::ssize(items);
   const Slice* slice = subscript.as<Slice>();
@@ -58,7 +60,8 @@ Object subscript_tuple(Emitter& emitter, const std::vector<Object>& items, const
   return make_tuple(std::move(taken));
 }
 
-Object tensor_annotation(Emitter& emitter, Annotation annotation, const std::vector<Object>& items) {
+Object tensor_annotation(Emitter& emitter, Annotation annotation,
+                         const std::vector<Object>& items) {
   if (items.size() != 2) {
     throw Error(ErrorCode::Type, "a tensor's type gives a dtype and a rank, as in `In[f32, 2]`");
   }
@@ -78,7 +81,8 @@ Object tensor_annotation(Emitter& emitter, Annotation annotation, const std::vec
 
 Value are_equal(Emitter& emitter, const Object& a, const Object& b) {
   if (a.as<Number>() != nullptr && b.as<Number>() != nullptr) {
-    return truth_of(emitter, apply_binary(emitter, Operator::Equal, *a.as<Number>(), *b.as<Number>()));
+    return truth_of(emitter,
+                    apply_binary(emitter, Operator::Equal, *a.as<Number>(), *b.as<Number>()));
   }
   if (a.items() != nullptr && b.items() != nullptr) {
     Value all = emitter.boolean(a.items()->size() == b.items()->size());
@@ -125,7 +129,8 @@ Object attribute_of(Emitter& emitter, const Object& object, std::string_view nam
     const ir::Type type = emitter.type_of(number->value);
     if (name == "dtype") return {type.dtype};
     if (name == "T") return {permute_tile(emitter, *number, reversed_axes(type.shape.size()))};
-    if (name != "shape") return method_of(emitter, object, name, tile_methods(), {"shape", "dtype"});
+    if (name != "shape")
+      return method_of(emitter, object, name, tile_methods(), {"shape", "dtype"});
     std::vector<Value> extents;
     for (const int64_t extent : type.shape) extents.push_back(emitter.integer(extent));
     return make_sizes(extents);
@@ -162,7 +167,8 @@ Number compare_objects(Emitter& emitter, Operator op, const Object& a, const Obj
     return unless(Operator::NotIn, is_member(emitter, a, b));
   }
   if (op == Operator::Is || op == Operator::IsNot) {
-    if (are_numbers) throw Error(ErrorCode::Type, "`is` does not compare numbers").with_fix("use `==`");
+    if (are_numbers)
+      throw Error(ErrorCode::Type, "`is` does not compare numbers").with_fix("use `==`");
     return unless(Operator::IsNot, emitter.boolean(are_identical(a, b)));
   }
   if (!are_numbers && (op == Operator::Equal || op == Operator::NotEqual)) {

@@ -56,7 +56,8 @@ struct Definitions;
 /// Immutable, so any number of threads may lower its kernels at once.
 struct Module {
   std::string name;
-  /// Without a byte order mark, and with "\n" ending each line: the text that `Error::render` needs.
+  /// Without a byte order mark, and with "\n" ending each line: the text that `Error::render`
+  /// needs.
   std::string source;
   uint32_t first_line = 1;
   std::vector<Kernel> kernels;  ///< In the source's order.

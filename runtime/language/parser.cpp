@@ -193,7 +193,8 @@ class Parser : ExpressionParser {
       expression();  // As in Python, a variable's annotation has no effect.
       if (!sees("=")) fail_expecting("`=`");
     }
-    if (const auto op = sees_augmentation(); op && statement.value.kind != Expression::Kind::Tuple) {
+    if (const auto op = sees_augmentation();
+        op && statement.value.kind != Expression::Kind::Tuple) {
       take();
       statement.op = *op;
       return assign_next(Kind::Augment);

@@ -71,8 +71,9 @@ class TripScanner {
 
 std::string_view spelling_of(Operator op) {
   static constexpr auto kSpellings = std::to_array<std::string_view>(
-      {"+", "-",  "*", "/",  "//", "%",      "**", "@",      "&",   "|",  "^",   "<<", ">>", "==", "!=",
-       "<", "<=", ">", ">=", "in", "not in", "is", "is not", "and", "or", "not", "-",  "+",  "~"});
+      {"+",      "-",  "*",      "/",   "//", "%",   "**", "@", "&",  "|",
+       "^",      "<<", ">>",     "==",  "!=", "<",   "<=", ">", ">=", "in",
+       "not in", "is", "is not", "and", "or", "not", "-",  "+", "~"});
   return kSpellings[static_cast<size_t>(op)];
 }
 

@@ -26,7 +26,9 @@ Value advanced(Emitter& emitter, Value origin, int64_t step, Value count) {
 /// Makes the dimension's own range part of its axis's bound. Positions between those that a step
 /// reaches are never formed, so an interval says it exactly.
 void confine(Emitter& emitter, View::Axis& axis, const View::Dimension& dimension) {
-  const auto after = [&](Value position) { return advanced(emitter, position, 1, emitter.integer(1)); };
+  const auto after = [&](Value position) {
+    return advanced(emitter, position, 1, emitter.integer(1));
+  };
   const auto raise = [&](Value to) { axis.lower = emitter.binary(OpKind::Max, axis.lower, to); };
   const auto drop = [&](Value to) { axis.upper = emitter.binary(OpKind::Min, axis.upper, to); };
   if (dimension.step > 0) {
@@ -41,7 +43,8 @@ void confine(Emitter& emitter, View::Axis& axis, const View::Dimension& dimensio
 Value slice_length(Emitter& emitter, Value start, Value stop, int64_t step) {
   if (step < 0) return slice_length(emitter, stop, start, -step);
   const std::optional<int64_t> constant = constant_difference(emitter, stop, start);
-  const Value span = constant ? emitter.integer(*constant) : emitter.binary(OpKind::Sub, stop, start);
+  const Value span =
+      constant ? emitter.integer(*constant) : emitter.binary(OpKind::Sub, stop, start);
   Value count = span;
   if (step > 1) {
     const Value last = emitter.binary(OpKind::Sub, span, emitter.integer(1));
@@ -139,8 +142,9 @@ int64_t extent_of(Emitter& emitter, const View::Dimension& dimension, size_t num
   if (!extent) {
     throw Error(ErrorCode::Type, "a tile's extent must be a constant, and axis {} {}", number,
                 is_slice ? "has a run-time extent" : "is a whole axis of run-time length")
-        .with_fix("slice a constant number of lanes, as in `i:i+B` or `0:const(next_pow2(n))`: "
-                  "those outside the tensor, or outside a view `x.at[lo:hi]`, are absent");
+        .with_fix(
+            "slice a constant number of lanes, as in `i:i+B` or `0:const(next_pow2(n))`: "
+            "those outside the tensor, or outside a view `x.at[lo:hi]`, are absent");
   }
   if (*extent > 0) return *extent;
   if (!is_slice) return 1;  // An empty axis is one absent lane.
@@ -212,8 +216,8 @@ View subscript_view(Emitter& emitter, const View& view, const std::vector<Object
     if (const Number* number = item.as<Number>()) indices.push_back(*number);
   }
   const ir::Shape tiles = common_shape(emitter, indices);
-  const std::string name =
-      fmt::format("{}`{}`", view.is_whole ? "" : "this view of ", emitter.tensors[view.tensor].name);
+  const std::string name = fmt::format("{}`{}`", view.is_whole ? "" : "this view of ",
+                                       emitter.tensors[view.tensor].name);
   Subscripter subscripter(emitter, view);
   auto dimension = view.dimensions.begin();
   for (const Object& item : complete_subscripts(items, view.dimensions.size(), name)) {
@@ -242,7 +246,8 @@ std::vector<Value> lengths_of(const View& view) {
 std::vector<Value> strides_of(Emitter& emitter, const View& view) {
   std::vector<Value> strides;
   for (const View::Dimension& dimension : view.dimensions) {
-    if (dimension.id >= 0) throw Error(ErrorCode::Type, "a view through index tiles has no strides");
+    if (dimension.id >= 0)
+      throw Error(ErrorCode::Type, "a view through index tiles has no strides");
     strides.push_back(dimension.axis == ir::kNoAxis
                           ? emitter.integer(0)
                           : emitter.binary(OpKind::Mul, view.axes[dimension.axis].stride,

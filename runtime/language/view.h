@@ -16,8 +16,8 @@ struct View {
     /// subscripted; an access to all of it cannot leave that range.
     ir::Value lower;
     ir::Value upper;
-    ir::Value indices;            ///< An index tile to add to the origin, if there is one.
-    std::vector<int> index_ids;   ///< The dimension that each axis of `indices` runs along.
+    ir::Value indices;           ///< An index tile to add to the origin, if there is one.
+    std::vector<int> index_ids;  ///< The dimension that each axis of `indices` runs along.
     bool faults = false;
   };
 

@@ -43,8 +43,8 @@ class Rewriter {
   void bind(const std::vector<ir::Value>& values, const std::vector<ir::Value>& replacements);
   std::vector<ir::Type> types_of(const std::vector<ir::Value>& values) const;
 
-  /// Adds a tensor whose lengths and strides are values of the new program. Its number, like those of
-  /// the source's tensors, holds until `run` puts the tensors in order.
+  /// Adds a tensor whose lengths and strides are values of the new program. Its number, like those
+  /// of the source's tensors, holds until `run` puts the tensors in order.
   int add_scratch(ir::Tensor tensor);
 
   const ir::Program& source() const { return source_; }

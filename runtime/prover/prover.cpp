@@ -61,7 +61,8 @@ void drop_needless_facts(std::span<const Formula> facts, Places& used, Formula g
 
 /// Facts that share no variable are separate problems. One contradiction is a proof, and a witness
 /// is made of one for each.
-Outcome decide(std::span<const Formula> facts, Formula goal, const Effort& effort, Strategy strategy) {
+Outcome decide(std::span<const Formula> facts, Formula goal, const Effort& effort,
+               Strategy strategy) {
   if (goal.exists() && goal.is_true()) return {Verdict::Proved};
   Places left;
   for (size_t place = 0; place < facts.size(); ++place) {

@@ -140,7 +140,8 @@ class Search {
         return split_range(current, *cofactor, {{0, 0}, {1, kInfinity}, {-kInfinity, -1}});
       }
     }
-    if (strategy_ == Strategy::Quick && (relaxation.gap.empty() || current.value_splits >= kQuickValueSplits)) {
+    if (strategy_ == Strategy::Quick &&
+        (relaxation.gap.empty() || current.value_splits >= kQuickValueSplits)) {
       return {};
     }
     return split_values(current, relaxation);

@@ -132,7 +132,8 @@ TEST_P(Simulator, FindsDeadlock) {
   const Register first_wave = below(thread, wave);
   barrier();
   enclose_last(first_wave);
-  EXPECT_THAT(run(), AllOf(HasSubstr("deadlock"), HasSubstr("wave 0 waits at a barrier"), HasSubstr("wave 1 has ended")));
+  EXPECT_THAT(run(), AllOf(HasSubstr("deadlock"), HasSubstr("wave 0 waits at a barrier"),
+                           HasSubstr("wave 1 has ended")));
 }
 
 }  // namespace

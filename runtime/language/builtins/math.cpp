@@ -108,7 +108,9 @@ Object bitcast(const Call& call) {
   if (ir::bits_of(from) != ir::bits_of(to) || from == DType::Bool || to == DType::Bool) {
     throw Error(ErrorCode::Type, "`bitcast` needs two numeric dtypes of one width, not {} and {}",
                 ir::name_of(from), ir::name_of(to))
-        .with_fix(from == DType::I64 ? "integer arithmetic gives i64: narrow it first, as in `u32(t)`" : "");
+        .with_fix(from == DType::I64
+                      ? "integer arithmetic gives i64: narrow it first, as in `u32(t)`"
+                      : "");
   }
   return {Number{call.emitter.pure(OpKind::Bitcast, {value}, {to, call.emitter.shape_of(value)})}};
 }

@@ -71,7 +71,8 @@ class BarrierPlacer {
     for (const ir::Op* a : earlier) {
       for (const ir::Op* b : later) {
         if (storage_of(program_, *a) != storage_of(program_, *b) || commute(*a, *b)) continue;
-        if (++pairs > kMaxPairs || !encounters_.between(*a, *b, across, grains_[storage_of(program_, *a)]).is_impossible())
+        if (++pairs > kMaxPairs ||
+            !encounters_.between(*a, *b, across, grains_[storage_of(program_, *a)]).is_impossible())
           return true;
       }
     }

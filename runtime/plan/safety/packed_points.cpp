@@ -28,7 +28,8 @@ std::vector<int> staged_tensors(const ir::Program& program, const ir::Op& loop) 
   if (loop.kind != BlockLoop) return tensors;
   for (const auto& [storage, accesses] : accesses_by_written_storage(program, loop.regions[0])) {
     if (!is_staged(program, loop, accesses)) continue;
-    tensors.push_back((*std::ranges::find(accesses, Store, &ir::Op::kind))->as<ir::Access>().tensor);
+    tensors.push_back(
+        (*std::ranges::find(accesses, Store, &ir::Op::kind))->as<ir::Access>().tensor);
   }
   return tensors;
 }
