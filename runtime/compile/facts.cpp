@@ -19,10 +19,12 @@ int Facts::count() const {
 
 plan::Observed Facts::to_observed() const {
   plan::Observed observed = {.reach_fits_32_bits = (words_[0] & kReachFits) != 0,
-                             .every_tile_whole = (words_[0] & kTilesWhole) != 0};
+                             .size_facts = unsigned{words_[0]} / kFirstSizeFact};
   for (const uint16_t word : std::span(words_).subspan(1, size_ - 1)) {
+    const int alignments = word / kRowsAlignedTo4;
     observed.tensors.push_back({word == 0 ? ir::kNoAxis : std::countr_zero(word),
-                                (word & kAlignedRows) != 0, (word & kWholeVectors) != 0});
+                                alignments == 0 ? 0 : 2 * (alignments + 1),
+                                (word & kWholeVectors) != 0});
   }
   return observed;
 }

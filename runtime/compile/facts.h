@@ -20,10 +20,12 @@ class Facts {
   }
 
   void set_reach_fits_32_bits() { words_[0] |= kReachFits; }
-  void set_every_tile_whole() { words_[0] |= kTilesWhole; }
-  void set_layout(size_t tensor, int unit_axis, bool has_aligned_rows, bool has_whole_vectors) {
-    words_[tensor + 1] = (1U << unit_axis) | (has_aligned_rows ? kAlignedRows : 0) |
-                         (has_whole_vectors ? kWholeVectors : 0);
+  void set_size_fact(size_t number) { words_[0] |= kFirstSizeFact << number; }
+  /// `row_alignment` is 16, 8, 4, or 0 for less.
+  void set_layout(size_t tensor, int unit_axis, unsigned row_alignment, bool has_whole_vectors) {
+    const unsigned alignments = row_alignment == 0 ? 0 : row_alignment / 2 - 1;
+    words_[tensor + 1] =
+        (1U << unit_axis) | (has_whole_vectors ? kWholeVectors : 0) | alignments * kRowsAlignedTo4;
   }
 
   bool operator==(const Facts& other) const {
@@ -39,10 +41,10 @@ class Facts {
 
  private:
   static constexpr uint16_t kReachFits = 1;
-  static constexpr uint16_t kTilesWhole = 2;
+  static constexpr uint16_t kFirstSizeFact = 2;
   // A tensor's word has one bit for each axis that might be the unit axis, and then these.
-  static constexpr uint16_t kAlignedRows = 1U << ir::kMaxRank;
-  static constexpr uint16_t kWholeVectors = 2U << ir::kMaxRank;
+  static constexpr uint16_t kWholeVectors = 1U << ir::kMaxRank;
+  static constexpr uint16_t kRowsAlignedTo4 = 2U << ir::kMaxRank;  ///< Then to 8, and to 16.
 
   size_t size_;
   std::array<uint16_t, kMaxTensors + 1> words_;

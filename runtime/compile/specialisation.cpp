@@ -185,8 +185,7 @@ void Specialisation::check(ir::Program lowered) {
                 kMaxScratchTensors)
         .at(scratch().back().location);
   }
-  std::vector<ir::Value> sizes;
-  if (checked_.every_tile_whole) sizes.push_back(checked_.every_tile_whole);
+  std::vector<ir::Value> sizes = checked_.size_facts();
   for (const ir::Tensor& tensor : scratch()) {
     sizes.insert(sizes.end(), tensor.lengths.begin(), tensor.lengths.end());
     sizes.insert(sizes.end(), tensor.strides.begin(), tensor.strides.end());

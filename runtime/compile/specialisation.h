@@ -75,8 +75,7 @@ class Specialisation {
   /// Each `const(e)` that it is for, as it was written.
   const std::vector<std::string>& pins() const { return pin_texts_; }
 
-  /// From the launch inputs to whether every tile is whole, where any size would make it so, and
-  /// then each scratch tensor's lengths and strides.
+  /// From the launch inputs to each size fact, and then each scratch tensor's lengths and strides.
   const ir::ScalarProgram& sizes() const { return sizes_; }
   /// The axes of a tensor parameter, as bits, whose stride serves only to step along that axis.
   /// Where such an axis has no second position, no value of the stride changes anything.

@@ -38,9 +38,13 @@ void observe_layout(const View& view, unsigned private_strides, size_t tensor,
     if (axis != unit_axis) other_strides |= static_cast<uint64_t>(view.strides[axis]);
   }
   // An element's width is a power of two, so a multiple of it only shifts the bits.
-  const bool is_aligned = (view.origin | other_strides * view.width) % kVectorWidth == 0;
-  const bool is_whole = view.lengths[unit_axis] * view.width % kVectorWidth == 0;
-  facts.set_layout(tensor, unit_axis, is_aligned, is_aligned && is_whole);
+  const uint64_t row_starts = view.origin | other_strides * view.width | kVectorWidth;
+  const unsigned alignment = (1U << std::countr_zero(row_starts)) / 2;
+  const bool is_whole =
+      2 * alignment == kVectorWidth && view.lengths[unit_axis] * view.width % kVectorWidth == 0;
+  // An element's own alignment says nothing new, and would only split the variants.
+  const bool helps = alignment >= 4 && 2 * alignment > static_cast<unsigned>(view.width);
+  facts.set_layout(tensor, unit_axis, helps ? alignment : 0, is_whole);
 }
 
 /// `sizes` holds its lengths and strides.
@@ -201,10 +205,13 @@ compile::Facts CheckedLaunch::place_and_observe(const compile::Specialisation& s
   }
 
   if (const ir::ScalarProgram& sizes = specialisation.sizes(); sizes.output_count() > 0) {
-    std::array<ir::Bits, 1 + compile::kMaxScratchTensors * 2 * ir::kMaxRank> values;
+    std::array<ir::Bits, plan::kMaxSizeFacts + compile::kMaxScratchTensors * 2 * ir::kMaxRank>
+        values;
     sizes.run(binding_.inputs.items(), values);
     auto* next = reinterpret_cast<int64_t*>(values.data());
-    if (specialisation.checked().every_tile_whole && *next++ != 0) facts.set_every_tile_whole();
+    for (size_t fact = 0; fact < specialisation.checked().size_facts().size(); ++fact) {
+      if (*next++ != 0) facts.set_size_fact(fact);
+    }
     for (const ir::Tensor& tensor : scratch) {
       const View view = place_scratch(tensor, next, slots_.scratch_bytes);
       if (view.is_packed()) slots_.packed_scratch |= 1U << (number - slots_.first_scratch);

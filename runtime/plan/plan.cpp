@@ -28,7 +28,7 @@ void decide_stated_bounds(ir::Program& program) {
       if (!is_in_helper) whole_tiles.consider(site, axis.bound);
     }
   });
-  whole_tiles.yield_flag(program);
+  whole_tiles.yield_facts(program);
 }
 
 }  // namespace
@@ -41,8 +41,6 @@ Checked check_program(ir::Program lowered) {
   checked.launch_checks = prove_safety(checked.program);
   checked.program = stage_packed_points(std::move(checked.program));
   place_barriers(checked.program);
-  if (!checked.program.body.yields.empty())
-    checked.every_tile_whole = checked.program.body.yields[0];
   return checked;
 }
 

@@ -11,13 +11,16 @@ namespace tilebound::plan {
 
 class LaunchChecks;  // runtime/plan/safety/launch_checks.h
 
+inline constexpr size_t kMaxSizeFacts = 12;
+
 /// A kernel that is safe for every launch that passes `launch_checks`.
 struct Checked {
   ir::Program program;
   /// Every `require`, and every obligation that had to wait for the sizes.
   std::shared_ptr<const LaunchChecks> launch_checks;
-  /// A bool of the top level, true where the sizes make every tile whole; none if no size would.
-  ir::Value every_tile_whole;
+
+  /// Bools of the top level, such as `N % 128 == 0`, that make some tile whole where they hold.
+  const std::vector<ir::Value>& size_facts() const { return program.body.yields; }
 };
 
 /// Resolves edges, rules out races and places barriers. Throws where no launch could be safe.
@@ -28,8 +31,8 @@ Checked check_program(ir::Program lowered);
 struct Observed {
   struct Layout {
     int unit_axis = ir::kNoAxis;  ///< An axis whose stride is 1.
-    /// The address, and every other stride in bytes, is a multiple of 16.
-    bool has_aligned_rows = false;
+    /// A power of two, at most 16, that divides the address and every other stride in bytes; or 0.
+    int row_alignment = 0;
     /// The unit axis's length in bytes is a multiple of 16.
     bool has_whole_vectors = false;
 
@@ -39,7 +42,7 @@ struct Observed {
   std::vector<Layout> tensors;  ///< By tensor number; missing ones have no facts.
   /// In every tensor, every element's offset fits an i32.
   bool reach_fits_32_bits = false;
-  bool every_tile_whole = false;
+  unsigned size_facts = 0;  ///< A bit for each of `Checked::size_facts` that holds.
   /// For a reference device: masks every side, proven or not.
   bool distrust_proofs = false;
 

@@ -58,10 +58,10 @@ class VariantDecider : public Rewriter {
     for (size_t k = 0; k < std::min(observed.tensors.size(), source().tensors.size()); ++k) {
       observe_layout(source().tensors[k], observed.tensors[k]);
     }
-    if (observed.every_tile_whole && checked.every_tile_whole) {
-      for (const ir::Op* part : conjuncts_of(symbolic_.structure(), checked.every_tile_whole)) {
-        observe(symbolic_.truth(part->result()), source().names[part->result().id]);
-      }
+    for (size_t k = 0; k < checked.size_facts().size(); ++k) {
+      const ir::Value fact = checked.size_facts()[k];
+      if ((observed.size_facts >> k & 1U) != 0)
+        observe(symbolic_.truth(fact), source().names[fact.id]);
     }
     report.observed.assign(observed_texts_.begin(), observed_texts_.end());
     if (observed.reach_fits_32_bits) report.observed.emplace_back(kReachFact);
@@ -76,26 +76,28 @@ class VariantDecider : public Rewriter {
 
   void observe_layout(const ir::Tensor& tensor, const Observed::Layout& layout) {
     if (!tensor.is_parameter()) return;
-    const int per_vector = 128 / ir::bits_of(tensor.dtype);
-    const auto observe_multiple = [&](ir::Value size, const char* part, int axis) {
-      observe(equal(floor_mod(symbolic_.integer(size), per_vector), 0),
-              fmt::format("{}.{}[{}] % {} == 0", tensor.name, part, axis, per_vector));
+    const int bits = ir::bits_of(tensor.dtype);
+    const auto observe_multiple = [&](ir::Value size, const char* part, int axis, int bytes) {
+      const int elements = 8 * bytes / bits;
+      observe(equal(floor_mod(symbolic_.integer(size), elements), 0),
+              fmt::format("{}.{}[{}] % {} == 0", tensor.name, part, axis, elements));
     };
-    if (layout.has_aligned_rows) {
-      observe(
-          equal(floor_mod(symbolic_.integer(tensor.address), ir::is_packed(tensor.dtype) ? 32 : 16),
-                0),
-          fmt::format("aligned({}, 16)", tensor.name));
+    const int bytes = layout.row_alignment;
+    const bool is_aligned = 8 * bytes > bits;  // Every tensor is aligned to its elements.
+    if (is_aligned) {
+      const int units = ir::is_packed(tensor.dtype) ? 2 * bytes : bytes;
+      observe(equal(floor_mod(symbolic_.integer(tensor.address), units), 0),
+              fmt::format("aligned({}, {})", tensor.name, bytes));
     }
     for (int axis = 0; axis < tensor.rank(); ++axis) {
       if (axis != layout.unit_axis) {
-        if (layout.has_aligned_rows) observe_multiple(tensor.strides[axis], "strides", axis);
+        if (is_aligned) observe_multiple(tensor.strides[axis], "strides", axis, bytes);
         continue;
       }
       observe(equal(symbolic_.integer(tensor.strides[axis]), 1),
               fmt::format("{}.strides[{}] == 1", tensor.name, axis));
       unit_strides_.push_back(tensor.strides[axis]);
-      if (layout.has_whole_vectors) observe_multiple(tensor.lengths[axis], "shape", axis);
+      if (layout.has_whole_vectors) observe_multiple(tensor.lengths[axis], "shape", axis, 16);
     }
   }
 

@@ -2,14 +2,15 @@
 
 #include <algorithm>
 
+#include "runtime/plan/plan.h"
+
 namespace tilebound::plan {
 
 void WholeTiles::consider(Site& site, const ir::Bound& bound) {
-  constexpr size_t kMostFacts = 32;
-  if (bound.high == ir::Check::Proven || facts_.size() >= kMostFacts) return;
+  if (bound.high == ir::Check::Proven || facts_.size() == kMaxSizeFacts) return;
   if (all_.exists() && site.proves(site.goal(bound, Side::High), all_)) return;
   for (const SizeFact& fact : find_size_facts(site, bound, Side::High)) {
-    if (std::ranges::count(facts_, fact) != 0) continue;
+    if (std::ranges::count(facts_, fact) != 0 || facts_.size() == kMaxSizeFacts) continue;
     facts_.push_back(fact);
     texts_.push_back(text_of(site.symbolic().structure(), fact));
     const prover::Formula formula = formula_of(site.symbolic(), fact);
@@ -17,7 +18,7 @@ void WholeTiles::consider(Site& site, const ir::Bound& bound) {
   }
 }
 
-void WholeTiles::yield_flag(ir::Program& program) const {
+void WholeTiles::yield_facts(ir::Program& program) const {
   using enum ir::OpKind;
   const auto append = [&](ir::OpKind kind, ir::DType dtype, std::vector<ir::Value> operands,
                           ir::Attribute attribute = {}) {
@@ -28,7 +29,6 @@ void WholeTiles::yield_flag(ir::Program& program) const {
   const auto integer = [&](int64_t value) {
     return append(Constant, ir::DType::I64, {}, ir::Literal{static_cast<ir::Bits>(value)});
   };
-  ir::Value flag;
   for (size_t k = 0; k < facts_.size(); ++k) {
     const SizeFact& fact = facts_[k];
     ir::Value holds;
@@ -42,9 +42,8 @@ void WholeTiles::yield_flag(ir::Program& program) const {
                      {append(Mod, ir::DType::I64, {excess, integer(fact.number)}), integer(0)});
     }
     program.names[holds.id] = texts_[k];
-    flag = flag ? append(And, ir::DType::Bool, {flag, holds}) : holds;
+    program.body.yields.push_back(holds);
   }
-  if (flag) program.body.yields = {flag};
 }
 
 }  // namespace tilebound::plan

@@ -1,4 +1,4 @@
-// The one flag of a variant's key that stands for all the facts about sizes.
+// The facts about sizes that a variant's key has a bit for.
 #pragma once
 
 #include "runtime/plan/fixes.h"
@@ -11,9 +11,9 @@ class WholeTiles {
   /// `bound` is decided, and one of the site's.
   void consider(Site& site, const ir::Bound& bound);
 
-  /// Makes the top level of `program`, the one that the sites were in, yield the conjunction of the
-  /// facts, each part named by its text. With no facts it yields nothing.
-  void yield_flag(ir::Program& program) const;
+  /// Makes the top level of `program`, the one that the sites were in, yield each fact, named by
+  /// its text.
+  void yield_facts(ir::Program& program) const;
 
  private:
   std::vector<SizeFact> facts_;

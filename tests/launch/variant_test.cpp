@@ -75,19 +75,20 @@ class Variants : public testing::Test {
 using Layout = plan::Observed::Layout;
 
 TEST_F(Variants, FollowTheLayout) {
-  EXPECT_EQ(observed({kX, {4, 8}}).tensors[0], (Layout{1, true, true}));
-  EXPECT_EQ(observed({kX, {4, 7}, {8, 1}}).tensors[0], (Layout{1, true, false}));
-  EXPECT_EQ(observed({kX, {4, 8}, {9, 1}}).tensors[0], (Layout{1, false, false}));
-  EXPECT_EQ(observed({kX + 4, {4, 8}}).tensors[0], (Layout{1, false, false}));
-  EXPECT_EQ(observed({kX, {4, 8}, {1, -4}}).tensors[0], (Layout{0, true, true}));
+  EXPECT_EQ(observed({kX, {4, 8}}).tensors[0], (Layout{1, 16, true}));
+  EXPECT_EQ(observed({kX, {4, 7}, {8, 1}}).tensors[0], (Layout{1, 16, false}));
+  EXPECT_EQ(observed({kX, {4, 8}, {9, 1}}).tensors[0], (Layout{1, 0, false}));
+  EXPECT_EQ(observed({kX + 4, {4, 8}}).tensors[0], (Layout{1, 0, false}));
+  EXPECT_EQ(observed({kX + 8, {4, 8}}).tensors[0], (Layout{1, 8, false}));
+  EXPECT_EQ(observed({kX, {4, 8}, {1, -4}}).tensors[0], (Layout{0, 16, true}));
   EXPECT_EQ(observed({kX, {4, 8}, {16, 2}}).tensors[0], Layout{});
 }
 
 TEST_F(Variants, FollowTheReachAndTheEdges) {
   EXPECT_TRUE(observed({kX, {2, 8}, {(int64_t{1} << 31) - 16, 1}}).reach_fits_32_bits);
   EXPECT_FALSE(observed({kX, {2, 8}, {(int64_t{1} << 31) - 4, 1}}).reach_fits_32_bits);
-  EXPECT_TRUE(observed({kX, {3, 16}}).every_tile_whole);
-  EXPECT_FALSE(observed({kX, {3, 12}}).every_tile_whole);
+  EXPECT_EQ(observed({kX, {3, 16}}).size_facts, 1U);
+  EXPECT_EQ(observed({kX, {3, 12}}).size_facts, 0U);
 }
 
 TEST_F(Variants, IgnoreTheStrideOfAnAxisWithOnePosition) {
@@ -116,12 +117,12 @@ TEST_F(Variants, AreBoundedAndNeverClaimMoreThanHolds) {
         const compile::Variant* variant = variant_for(copy, x, y);
         seen.insert(variant);
         const plan::Observed claimed = variant->facts().to_observed();
-        EXPECT_TRUE(!claimed.every_tile_whole || n == 16);
+        EXPECT_TRUE(claimed.size_facts == 0 || n == 16);
         for (const auto& [layout, matrix] :
              {std::pair(claimed.tensors[0], x), std::pair(claimed.tensors[1], y)}) {
           if (layout.unit_axis == ir::kNoAxis) continue;
           EXPECT_EQ(matrix.strides.at(layout.unit_axis), 1);
-          EXPECT_TRUE(!layout.has_aligned_rows || matrix.strides.at(1 - layout.unit_axis) == 64);
+          EXPECT_TRUE(layout.row_alignment == 0 || matrix.strides.at(1 - layout.unit_axis) == 64);
           EXPECT_TRUE(!layout.has_whole_vectors || n != 7);
         }
       }
