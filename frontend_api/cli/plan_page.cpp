@@ -156,7 +156,7 @@ std::string draw_layout(const Json& access, const ArrayType* type) {
     return element("p", "Each thread holds " + text_of(layout, "width") + " consecutive lanes.");
   }
   const auto shape = member(access, "shape").get<std::vector<int64_t>>();
-  const std::string holders = draw_lane_holders(shape, threads);
+  std::string holders = draw_lane_holders(shape, threads);
   const bool is_packed = tb_dtype_bits(tb_dtype_from_name(text_of(access, "dtype").c_str())) == 4;
   if (!is_packed || member(access, "kind") != "store") return holders;
   if (!type && member(access, "axes").size() != 1) {
@@ -164,7 +164,8 @@ std::string draw_layout(const Json& access, const ArrayType* type) {
   }
   const auto offsets =
       lane_offsets(access, type ? type->strides() : std::vector<int64_t>{1}, threads.size());
-  return offsets.empty() ? holders : holders + draw_byte_owners(offsets, threads);
+  if (!offsets.empty()) holders += draw_byte_owners(offsets, threads);
+  return holders;
 }
 
 std::string access_section(const Json& access, const ArrayType* type,
