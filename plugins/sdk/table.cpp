@@ -201,6 +201,7 @@ void add_memory(tb_plugin& table) {
 
 tb_plugin_error* detail::create(Factory factory, const tb_plugin_context* context,
                                 tb_plugin_backend** out) noexcept {
+  // NOLINTNEXTLINE(bugprone-unhandled-exception-at-new): `guard` catches it
   return guard([&] { *out = new tb_plugin_backend{factory(Context(*context))}; });
 }
 

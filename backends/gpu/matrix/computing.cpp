@@ -222,7 +222,7 @@ std::string Computing::multiply(const ir::Op& dot) {
                     ? Tile{product.layout}
                     : values_.tile(dot.operands[2], product.layout);
   if (is_postponed) {
-    postpone(std::get<Tile>(a), std::move(addend));
+    postpone(std::get<Tile>(a), addend);
     return describe_product(product) + "; it runs during the next trip's other work";
   }
   if (!product.is_group()) {
@@ -251,7 +251,7 @@ void Computing::open_debt(const ir::Op& loop) {
 }
 
 /// The trip goes on as if the product were 0, and the next one adds it.
-void Computing::postpone(const Tile& a, Tile addend) {
+void Computing::postpone(const Tile& a, const Tile& addend) {
   const ir::Op& dot = *debt_->overlap.last;
   const Stage& stage = stages_.at(pipeline_.products.at(&dot).operands[1].load);
   builder_.assign({debt_->is_owed, debt_->address, debt_->handover},

@@ -43,7 +43,7 @@ class Computing final : public Role {
   GroupProduct group_product(const ir::Op& dot) const;
 
   void open_debt(const ir::Op& loop);
-  void postpone(const Tile& a, Tile addend);
+  void postpone(const Tile& a, const Tile& addend);
   void start_debt(ir::Value sums);
   void await_debt(ir::Value sums);
   void meet_deadline();
