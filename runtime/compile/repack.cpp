@@ -110,7 +110,7 @@ class Repacker : public plan::Rewriter {
                     .storage = numbers_[number],
                     .starts_as_zeros = false,
                     .location = original.location};
-    const int unit_axis = by_tensor_[number].unit_axis;
+    const auto unit_axis = by_tensor_[number].unit_axis;
     const int64_t line =
         (by_tensor_[number].has_short_rows ? kSectorBytes : kLineBytes) / ir::bytes_of(twin.dtype);
     const ir::Value padded =

@@ -55,7 +55,7 @@ std::string inspect(const fs::path& path, uint64_t file_size) {
 /// The linker's build id where there is one, since it is the same on every host.
 std::string identify(const fs::path& path) {
   const uint64_t size = fs::file_size(path);
-  const std::string notes = inspect(path, size);
+  std::string notes = inspect(path, size);
   static constexpr std::string_view kBuildIdNote("\3\0\0\0GNU\0", 8);
   if (notes.find(kBuildIdNote) != std::string::npos) return notes;
   return fmt::format("{} {}", size, fs::last_write_time(path).time_since_epoch().count());
