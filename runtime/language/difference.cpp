@@ -21,7 +21,9 @@ using Monomial = std::vector<Value>;  ///< Sorted.
 using Polynomial = std::map<Monomial, uint64_t>;
 
 void add_term(Polynomial& sum, const Monomial& monomial, uint64_t coefficient) {
-  if ((sum[monomial] += coefficient) == 0) sum.erase(monomial);
+  uint64_t& total = sum[monomial];
+  total += coefficient;
+  if (total == 0) sum.erase(monomial);
 }
 
 Polynomial plus_multiple(Polynomial sum, const Polynomial& other, int64_t factor) {

@@ -136,6 +136,7 @@ bool ExpressionParser::sees_expression() const {
 
 Expression ExpressionParser::finish(Expression node, size_t first) const {
   const Token& last = tokens_[next_ - 1];
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): both ends are given
   node.text = {tokens_[first].text.data(), last.text.data() + last.text.size()};
   node.location = tokens_[first].location;
   node.location.length = static_cast<uint32_t>(

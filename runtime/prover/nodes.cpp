@@ -67,7 +67,11 @@ Term NodeTable::add(TermNode pattern, std::vector<Term> variables) {
   const bool is_atom = node.kind > TermKind::Product;
   node.summands = keep(node.kind == TermKind::Sum ? node.summands : std::span(&itself, 1));
   node.factors = keep(is_atom ? std::span(&term, 1) : node.factors);
-  node.variables = node.kind == TermKind::Variable ? node.factors : keep_variables(variables);
+  if (node.kind == TermKind::Variable) {
+    node.variables = node.factors;
+  } else {
+    node.variables = keep_variables(std::move(variables));
+  }
   return term;
 }
 
