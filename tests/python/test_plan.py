@@ -94,7 +94,10 @@ def test_a_launch_observes_what_is_true_of_it_and_no_more():
 def test_a_ragged_axis_leaves_the_other_one_proven():
     body = "for i, j in grid(range(0, N, 8), range(0, y.shape[1], 32)): y[i:i+8, j:j+32] = 1.0"
     kernel = compiled("y: Out[f32, 2]", body)
-    for shape, left in [((5, 64), "proven/lane proven/proven"), ((8, 60), "proven/proven proven/lane")]:
+    for shape, left in [
+        ((5, 64), "proven/lane proven/proven"),
+        ((8, 60), "proven/proven proven/lane"),
+    ]:
         assert sides(kernel.explain(np.zeros(shape, np.float32)).to_dict()["accesses"][0]) == left
 
 
