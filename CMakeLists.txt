@@ -9,21 +9,35 @@ include(cmake/Targets.cmake)
 
 find_package(fmt REQUIRED)
 
-foreach(folder IN ITEMS
-    runtime/support runtime/ir runtime/prover runtime/language runtime/plan
-    plugins/abi plugins/sdk runtime/host runtime/compile runtime/launch
-    frontend_api/include runtime/api
-    backends/debug backends/llvm backends/cpu backends/gpu backends/sim backends/cuda/emit backends/cuda
-    frontend_api/cli frontend_api/python frontend_api/examples)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
-endforeach()
+add_subdirectory(runtime/support)
+add_subdirectory(runtime/ir)
+add_subdirectory(runtime/prover)
+add_subdirectory(runtime/language)
+add_subdirectory(runtime/plan)
+
+add_subdirectory(plugins/abi)
+add_subdirectory(plugins/sdk)
+
+add_subdirectory(runtime/host)
+add_subdirectory(runtime/compile)
+add_subdirectory(runtime/launch)
+add_subdirectory(frontend_api/include)
+add_subdirectory(runtime/api)
+
+add_subdirectory(backends/debug)
+add_subdirectory(backends/llvm)
+add_subdirectory(backends/cpu)
+add_subdirectory(backends/gpu)
+add_subdirectory(backends/sim)
+add_subdirectory(backends/cuda/emit)
+add_subdirectory(backends/cuda)
+
+add_subdirectory(frontend_api/cli)
+add_subdirectory(frontend_api/python)
+add_subdirectory(frontend_api/examples)
 
 if(TILEBOUND_TESTS)
   enable_testing()
   add_subdirectory(tests)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/benchmarks/CMakeLists.txt)
-    add_subdirectory(benchmarks)
-  endif()
+  add_subdirectory(benchmarks)
 endif()

@@ -7,11 +7,6 @@
 
 namespace tilebound::gpu {
 
-/// `Broadcast`, `Reshape`, `Permute` and `Slice`: each lane of the result is one of the operand's.
-inline bool moves_lanes(ir::OpKind kind) {
-  return kind >= ir::OpKind::Broadcast && kind <= ir::OpKind::Slice;
-}
-
 class Dataflow {
  public:
   explicit Dataflow(const ir::Program& program);

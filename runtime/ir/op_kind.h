@@ -132,6 +132,8 @@ inline bool is_elementwise(OpKind kind) {
 inline bool is_comparison(OpKind kind) {
   return kind >= OpKind::Equal && kind <= OpKind::LessEqual;
 }
+/// Whether each lane of its result is a lane of its one operand, at a place that is known.
+inline bool moves_lanes(OpKind kind) { return kind >= OpKind::Broadcast && kind <= OpKind::Slice; }
 inline bool is_access(OpKind kind) { return kind >= OpKind::Load && kind <= OpKind::Atomic; }
 /// Whether its results depend on its operands alone, and it does nothing else.
 inline bool is_pure(OpKind kind) { return kind <= OpKind::Pad || kind >= OpKind::Present; }

@@ -145,7 +145,7 @@ Value simplify_movement(Builder& builder, const Op& op, const Type& type) {
 
 Value simplify(Builder& builder, const Op& op, const Type& type) {
   if (is_elementwise(op.kind)) return simplify_elementwise(builder, op, type);
-  if (op.kind >= Broadcast && op.kind <= Slice) return simplify_movement(builder, op, type);
+  if (moves_lanes(op.kind)) return simplify_movement(builder, op, type);
   return {};
 }
 

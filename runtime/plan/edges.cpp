@@ -67,7 +67,7 @@ class EdgeResolver : public Rewriter {
     copy(op);
     if (ir::is_elementwise(op.kind)) {
       edges_of(op.result()) = elementwise_edges(op);
-    } else if (op.kind >= Broadcast && op.kind <= Slice) {
+    } else if (moves_lanes(op.kind)) {
       edges_of(op.result()) =
           follow_lanes(builder(), edges_of(op.operands[0]), translate(op), shape_of(op.result()));
     } else if (op.kind == Concat) {

@@ -76,13 +76,13 @@ class Normalizer : public Rewriter {
     if (definition == nullptr) return std::nullopt;
     const ir::Op op = *definition;
     if (op.kind == Arange) return Ramp{builder().integer(0), 0, type.shape[0] > 1 ? 1 : 0};
-    const bool moves_lanes = op.kind >= Broadcast && op.kind <= Permute;
-    if (!moves_lanes && op.kind != Negate && (op.kind < Add || op.kind > Mul)) return std::nullopt;
+    const bool keeps_lanes = op.kind >= Broadcast && op.kind <= Permute;
+    if (!keeps_lanes && op.kind != Negate && (op.kind < Add || op.kind > Mul)) return std::nullopt;
 
     std::optional<Ramp> first = as_ramp(op.operands[0], depth + 1);
     if (!first) return std::nullopt;
     if (op.kind == Negate) return combine(Sub, {builder().integer(0)}, *first);
-    if (!moves_lanes) {
+    if (!keeps_lanes) {
       const std::optional<Ramp> second = as_ramp(op.operands[1], depth + 1);
       return second ? combine(op.kind, *first, *second) : std::nullopt;
     }

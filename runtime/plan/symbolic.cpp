@@ -14,8 +14,6 @@ using prover::Term;
 /// A value further than this from the one asked for is opaque, which bounds the recursion.
 constexpr int kDeepest = 300;
 
-bool moves_lanes(ir::OpKind kind) { return kind >= Broadcast && kind <= Slice; }
-
 /// `value & mask`, as a sum over the mask's runs of ones. No term if there are many.
 Term masked(Term value, Integer mask) {
   if (mask < 0) {

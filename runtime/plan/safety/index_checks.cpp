@@ -232,7 +232,7 @@ class IndexChecker {
       demand(operands[1 - first], lane, guard && (op.kind == And ? holds : !holds));
     } else if (ir::is_elementwise(op.kind)) {
       for (const ir::Value operand : operands) demand(operand, lane, guard);
-    } else if (op.kind >= Broadcast && op.kind <= Slice) {
+    } else if (moves_lanes(op.kind)) {
       demand(operands[0], symbolic_.source_lane(op, lane), guard);
     } else {
       for (const ir::Value operand : operands) demand_all(operand, guard);
