@@ -1,0 +1,25 @@
+// How `print` leaves the device. HIP's own `printf` is part of ROCm's device library.
+//
+// A print buffer is `kPrintWords` u64 words of device memory. Word 0 starts as 0, and counts the
+// words that threads have claimed after it. Each line carries its own text, so the host needs to
+// know nothing of the kernel that wrote it.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "runtime/ir/program.h"
+
+namespace tilebound::hip {
+
+inline constexpr size_t kPrintWords = size_t{1} << 20;
+
+/// The words that begin a line. One word for each value follows them, with its `ir::Bits`.
+std::vector<uint64_t> line_heading(const ir::Message& message, std::span<const ir::DType> dtypes);
+
+/// Writes the lines of a copy of the buffer to the standard output. The copy may end after the words
+/// that are claimed. Returns false where lines were lost, because the buffer was full.
+bool write_lines(std::span<const uint64_t> buffer);
+
+}  // namespace tilebound::hip
