@@ -97,7 +97,7 @@ enum class Code : uint8_t {
   /// `8 * m + r` names row `r` of matrix `m`, a chunk at `address + immediate`. Thread `4 * g + t`
   /// gets elements `2 * t` and `2 * t + 1` of row `g`, or with `transposes` those of column `g`.
   LoadMatrices,
-  WaveProduct,  ///< (c, a, b): gives `d`, of eight columns.
+  WaveProduct,  ///< (c, a, b): gives `d`.
 
   // Every thread of a wave group reaches these together.
   /// (registers): those that other instructions have written may now enter a `GroupProduct`.

@@ -331,8 +331,10 @@ gpu::Target target_for(int architecture, bool is_specific) {
   if (architecture == 80 || architecture == 87) shared_kibibytes = 163;
   if (architecture >= 90 && architecture < 120) shared_kibibytes = 227;
   return {.max_shared_bytes = shared_kibibytes * 1024,
-          .has_wave_products = architecture >= 80,
-          .has_f8_products = architecture >= 89,
+          .matrix_cores = architecture >= 89   ? gpu::MatrixCores::Sm89
+                          : architecture >= 80 ? gpu::MatrixCores::Sm80
+                                               : gpu::MatrixCores::None,
+          .has_roles = architecture >= 80,
           .has_copy_engine = architecture >= 90,
           .has_group_products = architecture == 90 && is_specific};
 }

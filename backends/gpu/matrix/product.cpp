@@ -75,11 +75,12 @@ ProductShape::ProductShape(const Dataflow& dataflow, const ir::Op& dot)
 std::string why_no_product(const Dataflow& dataflow, const ir::Op& dot, const Target& target,
                            int threads) {
   const ProductShape shape(dataflow, dot);
-  if (!target.has_wave_products) return "this target has none that the backend drives";
+  if (!target.has_roles) return "this target has none that the backend drives";
   if (shape.element == DType::F32 && !dot.as<ir::Product>().allow_tf32) {
     return "they have no true f32; `dot(a, b, precision=\"tf32\")` would use them";
   }
-  if (ir::is_packed(shape.element) || (is_f8(shape.element) && !target.has_f8_products)) {
+  if (ir::is_packed(shape.element) ||
+      (is_f8(shape.element) && target.matrix_cores != MatrixCores::Sm89)) {
     return fmt::format("those of this target do not take {}", ir::name_of(shape.element));
   }
   if (shape.rows % kWaveRows != 0 || shape.columns % kWaveColumns != 0 ||
