@@ -6,7 +6,7 @@ namespace tilebound::cuda {
 namespace {
 
 /// "TBCUDA", and a number that rises whenever the members below change.
-constexpr int64_t kFormat = 0x02'00'41'44'55'43'42'54;
+constexpr int64_t kFormat = 0x03'00'41'44'55'43'42'54;
 
 [[noreturn]] void refuse() {
   throw Error(ErrorCode::Plugin, "the compiled kernel is damaged, or from another version")
@@ -80,6 +80,7 @@ void transfer(Archive& archive, gpu::TensorMap& map, const Artifact& artifact) {
   archive.number(map.tensor);
   if (map.tensor < 0 || map.tensor >= artifact.tensor_count) refuse();
   archive.number(map.element_bytes);
+  archive.number(map.rounds_to_tf32);
   archive.length(map.axes);
   for (gpu::TensorMap::Axis& axis : map.axes) {
     transfer(archive, axis.length, artifact);
@@ -102,7 +103,7 @@ void transfer(Archive& archive, Artifact& artifact) {
   for (auto& [name, recipe] : artifact.entries) {
     // Naming every member makes a new one a compile error here.
     auto& [threads, shared_bytes, slots, counts, blocks_per_group, max_grid, uses_faults,
-           is_persistent, tensor_maps] = recipe;
+           is_persistent, tensor_maps, cluster, is_independent] = recipe;
     archive.text(name);
     archive.number(threads);
     archive.number(shared_bytes);
@@ -114,6 +115,8 @@ void transfer(Archive& archive, Artifact& artifact) {
     archive.number(is_persistent);
     archive.length(tensor_maps);
     for (gpu::TensorMap& map : tensor_maps) transfer(archive, map, artifact);
+    archive.number(cluster);
+    archive.number(is_independent);
   }
 }
 

@@ -40,6 +40,8 @@ struct TensorMap {
   int tensor = 0;
   int element_bytes = 1;
   std::vector<Axis> axes;  ///< At most 5.
+  /// The elements are f32, and arrive rounded to the 10 bits of fraction that a product takes.
+  bool rounds_to_tf32 = false;
 
   bool operator==(const TensorMap&) const = default;
 };
@@ -76,6 +78,11 @@ struct Recipe {
   /// with as many hardware blocks as run at a time, or as the counts give if that is fewer.
   bool is_persistent = false;
   std::vector<TensorMap> tensor_maps;  ///< At most 16.
+  /// A persistent kernel's hardware blocks run in clusters of this many neighbours, in the launches
+  /// whose counts give a multiple of it.
+  int cluster = 1;
+  /// It may run beside all earlier block loops of its program.
+  bool is_independent = false;
 
   bool operator==(const Recipe&) const = default;
 };
@@ -84,15 +91,16 @@ struct Recipe {
 struct GridPart {
   std::array<int64_t, 3> origin = {};
   std::array<int64_t, 3> size = {};
+  int cluster = 1;  ///< Along axis 0.
 };
 
 /// Calls `launch(part)` until the grid is covered: never for an empty one, and once unless it is
 /// past the hardware's limits. So no kernel pays for a loop that few grids need.
 /// `value_of(slot)` gives a slot's value in this launch. A persistent kernel gets no more hardware
-/// blocks than `resident`.
+/// blocks than `resident`, or no more clusters than `resident_clusters`.
 template <typename ValueOf, typename Launch>
 void for_each_grid_part(const Recipe& recipe, const ValueOf& value_of, const Launch& launch,
-                        int64_t resident = 1) {
+                        int64_t resident = 1, int64_t resident_clusters = 0) {
   std::array<int64_t, 3> whole = {1, 1, 1};
   bool overflows = false;
   for (size_t axis = 0; axis < 3; ++axis) {
@@ -104,10 +112,16 @@ void for_each_grid_part(const Recipe& recipe, const ValueOf& value_of, const Lau
   }
   if (overflows) throw Error(ErrorCode::Limit, "the grid has more than 2^63 blocks");
   if (recipe.blocks_per_group > 1) whole[0] = (whole[0] - 1) / recipe.blocks_per_group + 1;
-  if (recipe.is_persistent) whole[0] = std::min({whole[0], resident, recipe.max_grid[0]});
 
   GridPart part;
-  auto& [origin, size] = part;
+  auto& [origin, size, cluster] = part;
+  if (recipe.is_persistent) {
+    if (recipe.cluster > 1 && resident_clusters > 0 && whole[0] % recipe.cluster == 0) {
+      cluster = recipe.cluster;
+      resident = resident_clusters * cluster;
+    }
+    whole[0] = std::min({whole[0], resident, recipe.max_grid[0] / cluster * cluster});
+  }
   for (origin[2] = 0; origin[2] < whole[2]; origin[2] += size[2]) {
     for (origin[1] = 0; origin[1] < whole[1]; origin[1] += size[1]) {
       for (origin[0] = 0; origin[0] < whole[0]; origin[0] += size[0]) {

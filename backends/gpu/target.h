@@ -23,6 +23,8 @@ struct Target {
   bool has_copy_engine = false;  ///< `CopyBox`: from sm_90.
   /// `GroupProduct`, and registers that pass between wave groups: on sm_90a alone.
   bool has_group_products = false;
+  /// The most hardware blocks that can share signals and copies: 8 from sm_90.
+  int max_cluster = 1;
 };
 
 }  // namespace tilebound::gpu

@@ -28,6 +28,7 @@ enum class Code : uint8_t {
   ThreadId,      ///< The thread's number in its hardware block, as i32.
   BlockId,       ///< Along hardware axis `immediate`, as i64, with the launch's origin added.
   BlockCount,    ///< The hardware blocks of a launch that `is_persistent`, as i64.
+  ClusterSize,   ///< Of this launch, as i32: the recipe's `cluster`, or 1.
   HasTensorMap,  ///< A bool: whether the host could make the recipe's tensor map `immediate`.
   Copy,          ///< (value).
   Lookup,        ///< (i32 index): that entry of the kernel's table `immediate`.
@@ -73,6 +74,9 @@ enum class Code : uint8_t {
   // These obey `when`.
   InitSignal,  ///< (address, i32 arrivals of each phase). A block barrier must precede its use.
   Arrive,      ///< (address), or (address, i32 bytes), which the phase then expects from `CopyBox`.
+  /// (address, i32 rank): arrives at the signal that lies there in that hardware block of the
+  /// cluster, which may not have ended. A block's rank is its `BlockId` modulo the `ClusterSize`.
+  ArriveInCluster,
   /// (address, i32 parity): waits while the number of the current phase has this parity. So a wait
   /// for 1 passes a new signal.
   Await,
@@ -87,6 +91,7 @@ enum class Code : uint8_t {
   /// (shared address, signal's address, an i32 position for each axis of tensor map `map`): the
   /// copy engine moves the box that starts there to `immediate` past the shared address, a multiple
   /// of eight of its rows, and gives the signal the whole box's bytes. It obeys `when`.
+  /// Where it `is_multicast`, it does so in every hardware block of the cluster.
   CopyBox,
   /// What `Store` and `CopyChunk` put in shared memory is visible to a `GroupProduct` only after
   /// this: in the writer ahead of its barrier, or in the reader once it has waited.
@@ -117,7 +122,7 @@ enum class Code : uint8_t {
 
 enum class Space : uint8_t { Global, Shared };
 /// `Role` is the threads whose number is below the barrier's `immediate`, a multiple of a wave.
-enum class Scope : uint8_t { Wave, Block, Role };
+enum class Scope : uint8_t { Wave, Block, Role, Cluster };
 
 /// How closely a `Compute` on floats must round.
 enum class Rounding : uint8_t {
@@ -144,6 +149,7 @@ struct Instruction {
   int message = 0;  ///< An entry of the kernel's `messages`.
   int map = 0;      ///< An entry of the recipe's `tensor_maps`.
   bool transposes = false;
+  bool is_multicast = false;
   MatrixForm form;
 
   std::vector<Instruction> body;
