@@ -18,14 +18,14 @@ int number_of(std::string_view arch) {
   return number;
 }
 
+/// The lowering checks the size of a cluster where there are any.
 void check_clusters(const ir::Program& program, int arch) {
-  // More than 8 blocks is not portable between devices.
-  const int most = arch >= 90 ? 8 : 1;
+  if (target_for(arch).max_cluster > 1) return;
   for (const ir::Op& op : program.body.ops) {
     const auto* grid = std::get_if<ir::Grid>(&op.attribute);
-    if (grid == nullptr || grid->cluster <= most) continue;
-    throw Error(ErrorCode::Limit, "a cluster of {} blocks is more than the {} that sm_{} takes",
-                grid->cluster, most, arch)
+    if (grid == nullptr || grid->cluster <= 1) continue;
+    throw Error(ErrorCode::Limit, "a cluster of {} blocks is more than the 1 that sm_{} takes",
+                grid->cluster, arch)
         .at(op.location)
         .with_fix("leave `cluster=` out");
   }

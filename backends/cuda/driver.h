@@ -28,6 +28,9 @@ inline constexpr int kFuncAttributeMaxDynamicSharedSizeBytes = 8;
 inline constexpr int kMemPoolAttrReleaseThreshold = 4;
 /// By the logarithm of an element's bytes.
 inline constexpr std::array kTensorMapUnsignedTypes = {0, 1, 2, 4};
+inline constexpr int kTensorMapTf32 = 11;
+inline constexpr int kLaunchAttributeClusterDimension = 4;
+inline constexpr int kLaunchAttributeProgrammaticStreamSerialization = 6;
 inline constexpr int kTensorMapL2Promotion128B = 2;
 inline constexpr int kStreamCaptureModeRelaxed = 2;
 inline constexpr unsigned kStreamNonBlocking = 1;
@@ -39,6 +42,20 @@ struct MemoryPoolProperties {
   int location_type = 1;  ///< A device.
   int location_id = 0;
   std::array<uint64_t, 9> reserved = {};
+};
+
+struct LaunchAttribute {
+  int id;
+  alignas(8) std::array<unsigned, 16> value;
+};
+
+struct LaunchConfig {
+  std::array<unsigned, 3> grid;
+  std::array<unsigned, 3> block;
+  unsigned shared_bytes;
+  Stream stream;
+  const LaunchAttribute* attributes;
+  unsigned attribute_count;
 };
 
 class Driver {
@@ -99,6 +116,9 @@ class Driver {
   Call<Function, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, unsigned, Stream,
        void**, void**>
       launch_kernel{this, "cuLaunchKernel"};
+  Call<const LaunchConfig*, Function, void**, void**> launch_with{this, "cuLaunchKernelEx"};
+  Call<int*, Function, const LaunchConfig*> count_resident_clusters{this,
+                                                                    "cuOccupancyMaxActiveClusters"};
 
   Call<Address*, size_t> allocate{this, "cuMemAlloc_v2"};
   Call<Address> free{this, "cuMemFree_v2"};

@@ -2,6 +2,8 @@
 
 #include <bit>
 
+#include "backends/cuda/emit/emit.h"
+
 namespace tilebound::cuda {
 namespace {
 
@@ -13,6 +15,32 @@ constexpr size_t kMapWords = 16;
 constexpr size_t kMaxMapRank = 5;
 /// A kernel must ask for more than this.
 constexpr int kDefaultSharedBytes = 48 * 1024;
+
+/// What `cuLaunchKernelEx` is told about one part of a grid.
+class Configuration {
+ public:
+  Configuration(const gpu::Recipe& recipe, const gpu::GridPart& part, Stream stream, bool is_early)
+      : config_{.block = {static_cast<unsigned>(recipe.threads), 1, 1},
+                .shared_bytes = static_cast<unsigned>(recipe.shared_bytes),
+                .stream = stream,
+                .attributes = attributes_.data()} {
+    std::ranges::copy(part.size, config_.grid.begin());
+    if (part.cluster > 1) {
+      add({kLaunchAttributeClusterDimension, {static_cast<unsigned>(part.cluster), 1, 1}});
+    }
+    if (is_early) add({kLaunchAttributeProgrammaticStreamSerialization, {1}});
+  }
+  Configuration(const Configuration&) = delete;
+  Configuration& operator=(const Configuration&) = delete;
+
+  const LaunchConfig* get() const { return &config_; }
+
+ private:
+  void add(const LaunchAttribute& attribute) { attributes_[config_.attribute_count++] = attribute; }
+
+  std::array<LaunchAttribute, 2> attributes_{};
+  LaunchConfig config_;
+};
 
 }  // namespace
 
@@ -29,6 +57,7 @@ Executable::Executable(const Driver& driver, Context context, int multiprocessor
     : driver_(driver),
       context_(context),
       faults_(faults),
+      starts_early_(starts_early(artifact.arch)),
       tensor_count_(artifact.tensor_count),
       slot_count_(tensor_count_ + artifact.argument_count) {
   for (const auto& [name, recipe] : artifact.entries) {
@@ -44,14 +73,30 @@ Executable::Executable(const Driver& driver, Context context, int multiprocessor
       driver.count_resident_blocks(&each, function, recipe.threads, recipe.shared_bytes);
     }
     // Where none fits, the launch says why.
-    kernels_.push_back({function, recipe, int64_t{multiprocessors} * std::max(each, 1)});
+    kernels_.push_back({function, recipe, int64_t{multiprocessors} * std::max(each, 1),
+                        count_resident_clusters(function, recipe)});
   }
+}
+
+int Executable::count_resident_clusters(Function function, const gpu::Recipe& recipe) const {
+  if (recipe.cluster == 1) return 0;
+  const gpu::GridPart one{.size = {recipe.cluster, 1, 1}, .cluster = recipe.cluster};
+  int count = 0;
+  driver_.count_resident_clusters(&count, function, Configuration(recipe, one, {}, false).get());
+  if (count > 0) return count;
+  throw Error(ErrorCode::Limit,
+              "the device cannot run a cluster of {} blocks, each of {} threads and {} bytes of "
+              "shared memory",
+              recipe.cluster, recipe.threads, recipe.shared_bytes)
+      .with_fix("give a smaller `cluster=`");
 }
 
 void Executable::launch(const sdk::Launch& launch) const {
   ensure(launch.slot_count == slot_count_, "a launch does not have the slots of its program");
   const InContext in_context(driver_, context_);
-  for (const Kernel& kernel : kernels_) launch_kernel(kernel, launch);
+  // The first to run, which an empty grid may make any of them, starts in the stream's own order.
+  bool may_start_early = false;
+  for (const Kernel& kernel : kernels_) launch_kernel(kernel, launch, may_start_early);
 }
 
 uint64_t Executable::value_of(const gpu::Slot& slot, const sdk::Launch& launch) const {
@@ -77,7 +122,9 @@ bool Executable::encode(const gpu::TensorMap& map, const sdk::Launch& launch,
                         : value_of(map.axes[axis].stride, launch) * map.element_bytes;
     box[axis] = map.axes[axis].box;
   }
-  const int dtype = kTensorMapUnsignedTypes.at(std::countr_zero<unsigned>(map.element_bytes));
+  const int dtype = map.rounds_to_tf32
+                        ? kTensorMapTf32
+                        : kTensorMapUnsignedTypes.at(std::countr_zero<unsigned>(map.element_bytes));
   // Rows of 32, 64 and 128 bytes have the modes 1, 2 and 3.
   const int swizzle = std::countr_zero(box[0] * map.element_bytes / gpu::kChunkBytes);
   return driver_.encode_tensor_map.attempt(words, dtype, map.axes.size(),
@@ -86,7 +133,9 @@ bool Executable::encode(const gpu::TensorMap& map, const sdk::Launch& launch,
                                            0, swizzle, kTensorMapL2Promotion128B, 0) == 0;
 }
 
-void Executable::launch_kernel(const Kernel& kernel, const sdk::Launch& launch) const {
+void Executable::launch_kernel(const Kernel& kernel, const sdk::Launch& launch,
+                               bool& may_start_early) const {
+  const bool is_early = may_start_early;
   const gpu::Recipe& recipe = kernel.recipe;
   const auto value = [&](const gpu::Slot& slot) { return value_of(slot, launch); };
   alignas(128) std::array<uint64_t, kMaxParameters> parameters;
@@ -112,10 +161,16 @@ void Executable::launch_kernel(const Kernel& kernel, const sdk::Launch& launch) 
   }
   const auto launch_part = [&](const gpu::GridPart& part) {
     std::ranges::copy(part.origin, origin);
+    may_start_early = starts_early_;
+    if (is_early || part.cluster > 1) {
+      return driver_.launch_with(Configuration(recipe, part, launch.stream, is_early).get(),
+                                 kernel.function, pointers.data(), nullptr);
+    }
     driver_.launch_kernel(kernel.function, part.size[0], part.size[1], part.size[2], recipe.threads,
                           1, 1, recipe.shared_bytes, launch.stream, pointers.data(), nullptr);
   };
-  gpu::for_each_grid_part(recipe, value, launch_part, kernel.resident_blocks);
+  gpu::for_each_grid_part(recipe, value, launch_part, kernel.resident_blocks,
+                          kernel.resident_clusters);
 }
 
 }  // namespace tilebound::cuda

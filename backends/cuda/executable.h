@@ -31,15 +31,18 @@ class Executable final : public sdk::Executable {
     Function function;
     gpu::Recipe recipe;
     int64_t resident_blocks;  ///< On the whole device, where it is persistent.
+    int resident_clusters;
   };
 
   uint64_t value_of(const gpu::Slot& slot, const sdk::Launch& launch) const;
   bool encode(const gpu::TensorMap& map, const sdk::Launch& launch, uint64_t* words) const;
-  void launch_kernel(const Kernel& kernel, const sdk::Launch& launch) const;
+  int count_resident_clusters(Function function, const gpu::Recipe& recipe) const;
+  void launch_kernel(const Kernel& kernel, const sdk::Launch& launch, bool& may_start_early) const;
 
   const Driver& driver_;
   Context context_;
   FaultParameters faults_;
+  bool starts_early_;
   size_t tensor_count_;
   size_t slot_count_;
   std::vector<Kernel> kernels_;

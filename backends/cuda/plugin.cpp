@@ -6,9 +6,11 @@ const tb_plugin* tb_plugin_entry() {
   static constexpr int32_t kThreads[] = {128, 256, 512};
   static constexpr int32_t kStages[] = {2, 3, 4};
   static constexpr int32_t kGroups[] = {4, 8, 16};
+  static constexpr int32_t kClusters[] = {1, 2, 4};
   static constexpr tb_plugin_hint kHints[] = {{"threads", kThreads, std::size(kThreads)},
                                               {"stages", kStages, std::size(kStages)},
-                                              {"group", kGroups, std::size(kGroups)}};
+                                              {"group", kGroups, std::size(kGroups)},
+                                              {"cluster", kClusters, std::size(kClusters)}};
   static const tb_plugin table = tilebound::sdk::make_table<tilebound::cuda::Backend>(
       kOptions, {.product_row_alignment = 32, .hints = kHints});
   return &table;

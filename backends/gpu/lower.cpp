@@ -103,6 +103,37 @@ std::string describe(const ir::Op& block_loop, const Schedule& schedule, const R
   return text;
 }
 
+void check_cluster(const ir::Op& block_loop, const Target& target) {
+  const int size = block_loop.as<ir::Grid>().cluster;
+  if (target.max_cluster == 1 || size <= target.max_cluster) return;
+  throw Error(ErrorCode::Limit, "a cluster of {} blocks is more than the {} that this GPU takes",
+              size, target.max_cluster)
+      .at(block_loop.location)
+      .with_fix("leave `cluster=` out");
+}
+
+/// The storage that block loops reach, and whether they write it.
+class Footprint {
+ public:
+  /// Returns whether the loop could run beside those that were added before.
+  bool add(const ir::Program& program, const ir::Op& block_loop) {
+    const std::map<int, bool> earlier = is_written_;
+    bool is_independent = true;
+    ir::for_each_op(block_loop.regions[0], [&](const ir::Op& op) {
+      if (!ir::is_access(op.kind)) return;
+      const int storage = program.tensors[op.as<ir::Access>().tensor].storage;
+      const bool writes = op.kind != ir::OpKind::Load;
+      const auto found = earlier.find(storage);
+      is_independent &= found == earlier.end() || !(writes || found->second);
+      is_written_[storage] |= writes;
+    });
+    return is_independent;
+  }
+
+ private:
+  std::map<int, bool> is_written_;
+};
+
 }  // namespace
 
 Lowered lower(const ir::Program& proved, const Target& target) {
@@ -111,8 +142,10 @@ Lowered lower(const ir::Program& proved, const Target& target) {
   const Dataflow dataflow(program);
   Lowered lowered;
   bool follows_fault_site = false;
+  Footprint footprint;
   for (const ir::Op& op : program.body.ops) {
     if (op.kind != ir::OpKind::BlockLoop) continue;
+    check_cluster(op, target);
     const matrix::Verdict verdict = matrix::examine(dataflow, op, target);
     LoweredLoop loop;
     if (verdict.uses_tensor_cores) {
@@ -126,6 +159,8 @@ Lowered lower(const ir::Program& proved, const Target& target) {
     loop.recipe.slots = keep_used_slots(loop.kernel, loop.recipe.slots);
     follows_fault_site |= has(loop.kernel, Code::Fault);
     loop.recipe.uses_faults = follows_fault_site;
+    loop.recipe.is_independent =
+        footprint.add(program, op) && !follows_fault_site && !has(loop.kernel, Code::Print);
     if (!op.as<ir::Grid>().is_helper) lowered.report += loop.report + verdict.report;
     lowered.kernels.push_back(std::move(loop.kernel));
     lowered.recipes.push_back(std::move(loop.recipe));

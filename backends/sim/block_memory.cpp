@@ -33,7 +33,7 @@ BlockMemory::BlockMemory(std::span<const sdk::TensorMemory> tensors, int shared_
     : tensors_(tensors),
       shared_bytes_(shared_bytes),
       agents_(agents),
-      shared_((shared_bytes + kChunkBytes - 1) / kChunkBytes) {
+      shared_((shared_bytes_ + kChunkBytes - 1) / kChunkBytes * agents.blocks) {
   for (const sdk::TensorMemory& tensor : tensors) may_change_.push_back(tensor.may_change(tensors));
 }
 
@@ -77,7 +77,7 @@ std::byte* BlockMemory::reach_shared(const Accessor& who, uint64_t address, int 
     throw Error(ErrorCode::Internal, "stray access: thread {}'s {} reaches shared byte {} of {}",
                 who.thread, name_of(touch.use), static_cast<int64_t>(address), shared_bytes_);
   }
-  SharedChunk& chunk = shared_[address / kChunkBytes];
+  SharedChunk& chunk = chunk_at(who.rank, address);
   if (const Touch earlier = chunk.history.add(touch, who.thread, who.clock); earlier.agents != 0) {
     const uint64_t byte = first_byte_in(address, earlier.bytes & touch.bytes);
     throw unordered(who, earlier, fmt::format("shared byte {}", byte));

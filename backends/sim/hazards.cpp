@@ -1,6 +1,7 @@
 #include "backends/sim/hazards.h"
 
 #include <algorithm>
+#include <functional>
 
 namespace tilebound::sim {
 namespace {
@@ -21,6 +22,11 @@ void Clock::reset() { std::ranges::fill(times_, 0); }
 
 void Clock::join(const Clock& other) {
   for (size_t k = 0; k < times_.size(); ++k) times_[k] = std::max(times_[k], other.times_[k]);
+}
+
+bool Clock::knows_all_of(const Clock& other) const {
+  return std::equal(times_.begin(), times_.begin() + agents_, other.times_.begin(),
+                    std::greater_equal());
 }
 
 void Clock::fence(int first, Threads own, uint32_t time) {

@@ -1,5 +1,5 @@
-// Finds two accesses in one hardware block that nothing orders, by vector clocks. A finding does
-// not depend on the order in which the waves happened to run.
+// Finds two accesses in one cluster of hardware blocks that nothing orders, by vector clocks. A
+// finding does not depend on the order in which the waves happened to run.
 #pragma once
 
 #include <algorithm>
@@ -29,6 +29,7 @@ class Clock {
   void fence(int first, Threads own, uint32_t time);
 
   bool knows(int agent, uint32_t stamp) const { return times_[agent] > stamp; }
+  bool knows_all_of(const Clock& other) const;
   bool has_fenced(int agent, uint32_t stamp) const { return times_[agents_ + agent] > stamp; }
 
  private:

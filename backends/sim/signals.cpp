@@ -19,17 +19,19 @@ Accessor as(Use use, Accessor who) {
 void Signals::begin_block() {
   signals_.clear();
   copies_.clear();
+  visits_.assign(agents_.blocks, Clock(agents_.count()));
 }
 
 void Signals::init(const Accessor& who, uint64_t address, int64_t arrivals) {
   memory_.reach_shared(as(Use::Store, who), address, kSignalBytes);
-  if (number_of(address) < std::ssize(signals_) || signals_.size() == Agents::kMaxSignals ||
+  if (number_of(who.rank, address) < std::ssize(signals_) ||
+      std::ranges::count(signals_, who.rank, &Signal::rank) == Agents::kMaxSignals ||
       arrivals < 1 || arrivals > kMaxCount) {
     throw Error(ErrorCode::Internal, "bad signal: number {} is made at shared byte {}, for {}",
                 signals_.size(), address, arrivals);
   }
   const Clock blank(agents_.count());
-  signals_.push_back({address, arrivals, arrivals, blank, blank});
+  signals_.push_back({who.rank, address, arrivals, arrivals, blank, blank});
 }
 
 void Signals::arrive(const Accessor& who, uint64_t address, int64_t expected_bytes, uint32_t time) {
@@ -38,11 +40,13 @@ void Signals::arrive(const Accessor& who, uint64_t address, int64_t expected_byt
   signal.missing_bytes += expected_bytes;
   if (signal.missing_arrivals == 0 || signal.missing_bytes > kMaxCount) {
     throw Error(ErrorCode::Internal, "bad signal: thread {} overfills {}", who.thread,
-                describe(address));
+                describe(who.rank, address));
   }
   --signal.missing_arrivals;
   signal.released.join(who.clock);
   signal.released.learn(who.thread, time);
+  if (who.thread / (agents_.threads / agents_.blocks) != who.rank)
+    visits_[who.rank].learn(who.thread, time);
   end_phase_if_complete(number);
 }
 
@@ -66,7 +70,7 @@ bool Signals::end_copies_of_a_phase() {
     copies_.pop_front();
     Signal& signal = signals_[copy.signal];
     for (const uint64_t chunk : copy.chunks) {
-      memory_.history_at(chunk).end_copy(agents_.copies_of(copy.signal), signal.phase);
+      memory_.history_at(signal.rank, chunk).end_copy(agents_.copies_of(copy.signal), signal.phase);
     }
     signal.missing_bytes -= copy.bytes;
     signal.holds -= copy.bytes == 0;
@@ -75,29 +79,36 @@ bool Signals::end_copies_of_a_phase() {
   return false;
 }
 
-void Signals::end_block() const {
+void Signals::end_block(int rank, const Clock& clock) const {
+  if (!clock.knows_all_of(visits_[rank])) {
+    throw Error(
+        ErrorCode::Internal,
+        "unawaited arrival: block {} of a cluster may end before another reaches its signal", rank);
+  }
   for (const Copy& copy : copies_) {
     if (copy.bytes == 0) continue;
     throw Error(ErrorCode::Internal, "unawaited copy: the block ends before a copy for {}",
-                describe(signals_[copy.signal].address));
+                describe(signals_[copy.signal].rank, signals_[copy.signal].address));
   }
 }
 
-std::string Signals::describe(uint64_t address) const {
-  const Signal& signal = signals_.at(number_of(address));
+std::string Signals::describe(int rank, uint64_t address) const {
+  const Signal& signal = signals_.at(number_of(rank, address));
   return fmt::format("the signal at shared byte {} (phase {} lacks {} arrivals and {} bytes)",
                      address, signal.phase, signal.missing_arrivals, signal.missing_bytes);
 }
 
-int Signals::number_of(uint64_t address) const {
-  return static_cast<int>(std::ranges::find(signals_, address, &Signal::address) -
-                          signals_.begin());
+int Signals::number_of(int rank, uint64_t address) const {
+  const auto is_it = [&](const Signal& each) {
+    return each.rank == rank && each.address == address;
+  };
+  return static_cast<int>(std::ranges::find_if(signals_, is_it) - signals_.begin());
 }
 
 /// As an atomic, so that it conflicts with an `init` that it does not know, and with a stray store.
 int Signals::use(const Accessor& who, uint64_t address) {
   memory_.reach_shared(as(Use::Atomic, who), address, kSignalBytes);
-  const int number = number_of(address);
+  const int number = number_of(who.rank, address);
   if (number == std::ssize(signals_)) {
     throw Error(ErrorCode::Internal, "bad signal: there is none at shared byte {}", address);
   }

@@ -6,7 +6,7 @@
 
 namespace tilebound::sim {
 
-/// The signals of a hardware block, and the copies that they wait for. A copy ends as late as it
+/// The signals of a cluster, and the copies that they wait for. A copy ends as late as it
 /// can: when no wave can go on without it.
 class Signals {
  public:
@@ -27,12 +27,14 @@ class Signals {
 
   /// Ends copies, the oldest first, until some phase ends. Returns false where none does.
   bool end_copies_of_a_phase();
-  /// Throws where a box is still under way, as the memory then belongs to another block.
-  void end_block() const;
-  std::string describe(uint64_t address) const;
+  /// A block ends, and its threads together know `clock`. Throws where a box or another block may
+  /// still reach its memory, which then belongs to somebody else.
+  void end_block(int rank, const Clock& clock) const;
+  std::string describe(int rank, uint64_t address) const;
 
  private:
   struct Signal {
+    int rank;
     uint64_t address;
     int64_t arrivals;
     int64_t missing_arrivals;
@@ -48,7 +50,7 @@ class Signals {
     int64_t bytes;
   };
 
-  int number_of(uint64_t address) const;
+  int number_of(int rank, uint64_t address) const;
   int use(const Accessor& who, uint64_t address);
   bool end_phase_if_complete(int number);
 
@@ -56,6 +58,7 @@ class Signals {
   Agents agents_;
   std::vector<Signal> signals_;
   std::deque<Copy> copies_;
+  std::vector<Clock> visits_;  ///< By rank, the arrivals from other blocks.
 };
 
 }  // namespace tilebound::sim

@@ -23,6 +23,7 @@ Wave::Wave(BlockState& block, int number)
     : block_(block),
       number_(number),
       first_thread_(number * size()),
+      rank_(first_thread_ / block.recipe.threads),
       all_(~Threads{0} >> (64 - size())),
       registers_(block.kernel.dtypes.size() * size()),
       clock_(block.agents.count()),
@@ -83,7 +84,7 @@ std::string Wave::describe_stop() const {
   if (barrier_) {
     return fmt::format("wave {} waits at a barrier of line {}", number_, barrier_->location.line);
   }
-  return fmt::format("wave {} awaits {}", number_, block_.signals.describe(awaited_signal_));
+  return fmt::format("wave {} awaits {}", number_, block_.signals.describe(rank_, awaited_signal_));
 }
 
 /// Returns false where the wave must try again later.
@@ -106,7 +107,8 @@ bool Wave::execute(const Instruction& instruction, Threads active) {
     case Code::Compute: compute(instruction, enabled); return true;
     case Code::Await: return await(instruction, enabled);
     case Code::FenceShared: clock_.fence(first_thread_, enabled, ++time_); return true;
-    case Code::Arrive: ++time_; break;
+    case Code::Arrive:
+    case Code::ArriveInCluster: ++time_; break;
     case Code::Load:
     case Code::Atomic:
       for (const Register result : instruction.results) {
@@ -146,7 +148,7 @@ void Wave::pass_wave_barrier() {
 
 Accessor Wave::accessor(const Instruction& instruction, int thread, Use use) const {
   const Touch touch{Threads{1} << thread, first_thread_, time_, instruction.location.line, 0, use};
-  return {touch, first_thread_ + thread, clock_};
+  return {touch, first_thread_ + thread, clock_, rank_};
 }
 
 Threads Wave::where(Register condition, Threads among) {

@@ -5,7 +5,7 @@
 
 namespace tilebound::sim {
 
-/// What the waves of a hardware block have in common.
+/// What the waves of a cluster have in common.
 struct BlockState {
   const gpu::Kernel& kernel;
   const gpu::Recipe& recipe;
@@ -13,11 +13,10 @@ struct BlockState {
   Agents agents;
   BlockMemory memory{launch.tensors, recipe.shared_bytes, agents};
   Signals signals{memory, agents};
-  std::array<int64_t, 3> id = {};
-  int64_t count = 0;         ///< Of hardware blocks along axis 0.
-  bool had_faulted = false;  ///< When the block began.
+  std::array<int64_t, 3> id = {};  ///< Of its first hardware block.
+  int64_t count = 0;               ///< Of hardware blocks along axis 0.
+  bool had_faulted = false;        ///< When the block began.
 
-  ir::Bits value_of(const gpu::Slot& slot) const;
   bool can_follow(const gpu::TensorMap& map) const;
 };
 
@@ -25,6 +24,7 @@ struct BlockState {
 /// stack of its own, so a wave can stop at any instruction and go on later.
 class Wave {
  public:
+  /// `number` counts through the cluster, and so do the numbers of the threads in errors.
   Wave(BlockState& block, int number);
 
   void restart();
@@ -36,6 +36,8 @@ class Wave {
   const gpu::Instruction* barrier() const { return barrier_; }
   /// Lets `waves` past the barrier that they all wait at.
   static void release(std::span<Wave> waves);
+  /// What its threads know.
+  const Clock& clock() const { return clock_; }
   /// Such as "wave 1 has ended".
   std::string describe_stop() const;
 
@@ -75,7 +77,7 @@ class Wave {
   void signal(const Instruction& instruction, int thread);
   bool await(const Instruction& instruction, Threads waiting);
   void copy_chunk(const Instruction& instruction, int thread);
-  void copy_box(const Instruction& instruction, int thread);
+  void copy_box(const Instruction& instruction, int thread, int rank);
 
   // wave_products.cpp
   void load_matrices(const Instruction& instruction);
@@ -107,6 +109,7 @@ class Wave {
   BlockState& block_;
   int number_;
   int first_thread_;
+  int rank_;  ///< Of its hardware block.
   Threads all_;
   std::vector<ir::Bits> registers_;
   std::vector<Frame> frames_;

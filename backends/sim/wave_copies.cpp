@@ -1,6 +1,7 @@
 // Signals and asynchronous copies. A copy moves its bytes at once, and `Signals` keeps everybody
 // away from them until it is deemed to have ended.
 #include <bit>
+#include <cmath>
 #include <cstring>
 #include <optional>
 #include <utility>
@@ -18,6 +19,17 @@ Accessor as_copy(Accessor who, bool needs_fence) {
   who.touch.stamp = Touch::kUnderWay;
   who.touch.needs_fence = needs_fence;
   return who;
+}
+
+/// To nearest even. A NaN stays one.
+void round_to_tf32(std::byte* element) {
+  constexpr int kDroppedBits = 13;
+  uint32_t bits = 0;
+  std::memcpy(&bits, element, sizeof bits);
+  const uint32_t half = (1U << (kDroppedBits - 1)) - 1 + (bits >> kDroppedBits & 1U);
+  bits = std::isnan(std::bit_cast<float>(bits)) ? INT32_MAX : bits + half;
+  bits = bits >> kDroppedBits << kDroppedBits;
+  std::memcpy(element, &bits, sizeof bits);
 }
 
 struct BoxAxis {
@@ -42,7 +54,7 @@ std::optional<int64_t> offset_in_box(std::span<const BoxAxis> axes, int64_t numb
 }  // namespace
 
 void Wave::signal(const Instruction& instruction, int thread) {
-  const Accessor who = accessor(instruction, thread, Use::Atomic);
+  Accessor who = accessor(instruction, thread, Use::Atomic);
   const uint64_t address = address_in(instruction, thread);
   const int64_t count =
       instruction.operands.size() > 1 ? static_cast<int64_t>(operand(instruction, 1, thread)) : 0;
@@ -50,6 +62,14 @@ void Wave::signal(const Instruction& instruction, int thread) {
     block_.signals.init(who, address, count);
   } else if (instruction.code == Code::Arrive) {
     block_.signals.arrive(who, address, count, time_);
+  } else if (instruction.code == Code::ArriveInCluster) {
+    if (count < 0 || count >= block_.agents.blocks) {
+      throw Error(ErrorCode::Internal,
+                  "stray access: thread {} arrives in block {} of a cluster of {}", who.thread,
+                  count, block_.agents.blocks);
+    }
+    who.rank = static_cast<int>(count);
+    block_.signals.arrive(who, address, 0, time_);
   } else {
     block_.signals.start_copy(who, address, std::exchange(unheld_chunks_[thread], {}), 0);
   }
@@ -92,7 +112,7 @@ void Wave::copy_chunk(const Instruction& instruction, int thread) {
   unheld_chunks_[thread].push_back(address);
 }
 
-void Wave::copy_box(const Instruction& instruction, int thread) {
+void Wave::copy_box(const Instruction& instruction, int thread, int rank) {
   const gpu::TensorMap& map = block_.recipe.tensor_maps.at(instruction.map);
   const int row_bytes = map.axes[0].box * map.element_bytes;
   const uint64_t start = address_in(instruction, thread);
@@ -103,8 +123,8 @@ void Wave::copy_box(const Instruction& instruction, int thread) {
   int64_t bytes = map.element_bytes;
   for (const gpu::TensorMap::Axis& axis : map.axes) {
     axes.push_back({static_cast<int64_t>(operand(instruction, 2 + axes.size(), thread)), axis.box,
-                    static_cast<int64_t>(block_.value_of(axis.length)),
-                    axes.empty() ? 1 : static_cast<int64_t>(block_.value_of(axis.stride))});
+                    static_cast<int64_t>(block_.launch.value_of(axis.length)),
+                    axes.empty() ? 1 : static_cast<int64_t>(block_.launch.value_of(axis.stride))});
     ensure(axis.box <= 256 && std::abs(axes.back().corner) <= gpu::kMaxMapPosition,
            "a box is past the copy engine's limits");
     bytes *= axis.box;
@@ -119,7 +139,9 @@ void Wave::copy_box(const Instruction& instruction, int thread) {
   }
 
   const Accessor reader = accessor(instruction, thread, Use::Load);
-  const Accessor writer = as_copy(accessor(instruction, thread, Use::Store), false);
+  Accessor writer = as_copy(accessor(instruction, thread, Use::Store), false);
+  Accessor starter = reader;
+  writer.rank = starter.rank = rank;
   const sdk::TensorMemory& tensor = block_.launch.tensors[map.tensor];
   Signals::Chunks chunks;
   for (int64_t done = 0; done < bytes; done += kChunkBytes) {
@@ -133,9 +155,10 @@ void Wave::copy_box(const Instruction& instruction, int thread) {
       std::memcpy(to + byte,
                   block_.memory.reach_global(reader, map.tensor, address, map.element_bytes),
                   map.element_bytes);
+      if (map.rounds_to_tf32) round_to_tf32(to + byte);
     }
   }
-  block_.signals.start_copy(reader, operand(instruction, 1, thread), std::move(chunks), bytes);
+  block_.signals.start_copy(starter, operand(instruction, 1, thread), std::move(chunks), bytes);
 }
 
 }  // namespace tilebound::sim

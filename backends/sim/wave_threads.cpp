@@ -74,9 +74,11 @@ void Wave::execute_in_thread(const Instruction& instruction, int thread) {
   switch (instruction.code) {
     case Code::Constant: return give(instruction.immediate);
     case Code::Parameter:
-      return give_low_bits(block_.value_of(block_.recipe.slots.at(instruction.immediate)));
-    case Code::ThreadId: return give(first_thread_ + thread);
-    case Code::BlockId: return give(block_.id.at(instruction.immediate));
+      return give_low_bits(block_.launch.value_of(block_.recipe.slots.at(instruction.immediate)));
+    case Code::ThreadId: return give(first_thread_ % block_.recipe.threads + thread);
+    case Code::BlockId:
+      return give(block_.id.at(instruction.immediate) + (instruction.immediate == 0 ? rank_ : 0));
+    case Code::ClusterSize: return give(block_.agents.blocks);
     case Code::BlockCount: return give(block_.count);
     case Code::HasTensorMap:
       return give(block_.can_follow(block_.recipe.tensor_maps.at(instruction.immediate)));
@@ -95,9 +97,14 @@ void Wave::execute_in_thread(const Instruction& instruction, int thread) {
     case Code::Print: return send_message(instruction, thread);
     case Code::InitSignal:
     case Code::Arrive:
+    case Code::ArriveInCluster:
     case Code::HoldForChunks: return signal(instruction, thread);
     case Code::CopyChunk: return copy_chunk(instruction, thread);
-    case Code::CopyBox: return copy_box(instruction, thread);
+    case Code::CopyBox:
+      for (int rank = 0; rank < block_.agents.blocks; ++rank) {
+        if (instruction.is_multicast || rank == rank_) copy_box(instruction, thread, rank);
+      }
+      return;
     default: fail_internally("`sim` does not know this instruction");
   }
 }

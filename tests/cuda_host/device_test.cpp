@@ -102,6 +102,33 @@ TEST_F(CudaDevice, FillsTheDeviceWithAPersistentKernel) {
   EXPECT_THAT(state.launches.at(1).grid, ElementsAre(3, 1, 1));
 }
 
+TEST_F(CudaDevice, LaunchesClustersWhereTheBlocksMakeWholeOnes) {
+  recipe.is_persistent = true;
+  recipe.cluster = 4;
+  for (const uint64_t blocks : {1000, 8, 1001}) launch(*load(), blocks);
+  std::vector<std::array<unsigned, 2>> seen;
+  for (const StandIn::Launch& each : state.launches) seen.push_back({each.grid[0], each.cluster});
+  EXPECT_THAT(seen, ElementsAre(ElementsAre(12, 4), ElementsAre(8, 4), ElementsAre(14, 1)));
+}
+
+TEST_F(CudaDevice, RefusesAClusterThatTheDeviceCannotRun) {
+  recipe.is_persistent = true;
+  recipe.cluster = 8;
+  EXPECT_THAT(refusal_of([&] { load(); }),
+              HasSubstr("[limit]: the device cannot run a cluster of 8"));
+}
+
+TEST_F(CudaDevice, OnlyAKernelThatFollowsOneOfItsOwnLaunchStartsEarly) {
+  artifact.entries.resize(3, Artifact::Entry(artifact.entries[0]));
+  artifact.entries[0].recipe.counts[1] = {{.value = 0}};
+  launch(*load(), 5);
+  artifact.arch = 80;
+  launch(*load(), 5);
+  std::vector<bool> seen;
+  for (const StandIn::Launch& each : state.launches) seen.push_back(each.starts_early);
+  EXPECT_THAT(seen, ElementsAre(false, true, false, false));
+}
+
 TEST_F(CudaDevice, EncodesTheTensorMapsThatTheEngineCanFollow) {
   const auto with_stride = [](int64_t stride) {
     const Slot rows{Slot::Kind::Argument, 0};

@@ -4,6 +4,7 @@
 
 #include <cstdlib>
 #include <cstring>
+#include <span>
 #include <utility>
 
 StandIn& stand_in() {
@@ -167,6 +168,26 @@ CUresult cuLaunchKernel(CUfunction, unsigned x, unsigned y, unsigned z, unsigned
   return call(__func__, kContext, [&] {
     state.launches.push_back({{x, y, z}, threads, shared_bytes, stream, parameters});
   });
+}
+CUresult cuLaunchKernelEx(const CUlaunchConfig* config, CUfunction function, void** each,
+                          void** extra) {
+  const CUresult result = cuLaunchKernel(
+      function, config->gridDimX, config->gridDimY, config->gridDimZ, config->blockDimX,
+      config->blockDimY, config->blockDimZ, config->sharedMemBytes, config->hStream, each, extra);
+  if (result != CUDA_SUCCESS) return result;
+  for (const CUlaunchAttribute& attribute : std::span(config->attrs, config->numAttrs)) {
+    if (attribute.id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION) {
+      state.launches.back().cluster = attribute.value.clusterDim.x;
+    } else if (attribute.id == CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
+      state.launches.back().starts_early =
+          attribute.value.programmaticStreamSerializationAllowed != 0;
+    }
+  }
+  return result;
+}
+CUresult cuOccupancyMaxActiveClusters(int* out, CUfunction, const CUlaunchConfig* config) {
+  const bool fits = config->attrs[0].value.clusterDim.x <= state.largest_cluster;
+  return call(__func__, kContext, [&] { *out = fits ? 3 : 0; });
 }
 
 CUresult cuMemAlloc(CUdeviceptr* out, size_t size) {

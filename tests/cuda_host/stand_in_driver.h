@@ -15,6 +15,8 @@ struct StandIn {
     unsigned shared_bytes;
     void* stream;
     std::vector<uint64_t> parameters;
+    unsigned cluster = 1;
+    bool starts_early = false;
   };
 
   std::vector<std::string> calls;
@@ -25,6 +27,7 @@ struct StandIn {
   /// How much of each parameter to record.
   std::vector<size_t> parameter_words = {1, 1, 1, 1, 1};
   int retained = 0;
+  unsigned largest_cluster = 4;
   size_t memory_left = 1 << 20;
   int allowed_shared_bytes = 48 * 1024;
   bool is_capturing = false;

@@ -56,7 +56,7 @@ class KernelPrinter {
         out_(out),
         names_(kernel.dtypes.size()) {}
 
-  void print(const std::string& name) {
+  void print(const std::string& name, bool is_first, bool is_last) {
     const gpu::Recipe& recipe = recipe_;
     std::string parameters;
     for (size_t k = 0; k < recipe.tensor_maps.size(); ++k) {
@@ -78,6 +78,7 @@ class KernelPrinter {
       for (const int32_t entry : kernel_.tables[k]) out_ += fmt::format("{},", entry);
       out_ += "};\n";
     }
+    if (starts_early(architecture_)) print_handshake(is_first, is_last);
     print(kernel_.body);
     out_ += "}\n";
   }
@@ -88,6 +89,19 @@ class KernelPrinter {
     out_.append(2 * depth_, ' ');
     out_ += fmt::format(format, std::forward<Args>(args)...);
     out_ += '\n';
+  }
+
+  /// An independent kernel still may not end before those ahead of it do, as the next one waits
+  /// only for it. Its last block, which starts last, sees to that.
+  void print_handshake(bool is_first, bool is_last) {
+    if (!is_last) out_ += "  asm volatile(\"griddepcontrol.launch_dependents;\");\n";
+    if (is_first) return;
+    if (recipe_.is_independent) {
+      out_ +=
+          "  if (blockIdx.x + 1 == gridDim.x && blockIdx.y + 1 == gridDim.y && "
+          "blockIdx.z + 1 == gridDim.z)\n  ";
+    }
+    out_ += "  asm volatile(\"griddepcontrol.wait;\" ::: \"memory\");\n";
   }
 
   const std::string& name(Register value) const { return names_[value.id]; }
@@ -126,6 +140,10 @@ class KernelPrinter {
       case Code::Store: return print_access(instruction);
       case Code::Atomic: return print_atomic(instruction);
       case Code::Barrier:
+        if (instruction.scope == gpu::Scope::Cluster) {
+          return line(
+              R"(asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");)");
+        }
         if (instruction.scope == gpu::Scope::Role) {
           return line(R"(asm volatile("bar.sync 1, {};" ::: "memory");)", instruction.immediate);
         }
@@ -160,6 +178,7 @@ class KernelPrinter {
       case Code::ThreadId: return "threadIdx.x";
       case Code::BlockId: return fmt::format("origin_{0} + blockIdx.{0}", "xyz"[immediate]);
       case Code::BlockCount: return "gridDim.x";
+      case Code::ClusterSize: return "cluster_size()";
       case Code::HasTensorMap: return fmt::format("has_maps >> {} & 1", immediate);
       case Code::Copy: return in[0].text;
       case Code::Lookup: return fmt::format("table{}[{}]", immediate, in[0].text);
@@ -336,7 +355,9 @@ gpu::Target target_for(int architecture, bool is_specific) {
                                                : gpu::MatrixCores::None,
           .has_roles = architecture >= 80,
           .has_copy_engine = architecture >= 90,
-          .has_group_products = architecture == 90 && is_specific};
+          .has_group_products = architecture == 90 && is_specific,
+          // More than 8 blocks is not portable between devices.
+          .max_cluster = architecture >= 90 ? 8 : 1};
 }
 
 std::string entry_name(const ir::Program& program, size_t number) {
@@ -354,7 +375,7 @@ std::string emit_source(const ir::Program& program, const gpu::Lowered& lowered,
   int bulky_ops = 0;
   for (size_t k = 0; k < lowered.kernels.size(); ++k) {
     KernelPrinter(lowered.kernels[k], lowered.recipes[k], architecture, kernels)
-        .print(entry_name(program, k));
+        .print(entry_name(program, k), k == 0, k + 1 == lowered.kernels.size());
     bulky_ops += count_bulky_ops(lowered.kernels[k]);
   }
   return prelude_for(kernels, architecture, bulky_ops > kMostInlinedBulkyOps) + kernels;

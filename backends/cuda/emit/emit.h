@@ -10,6 +10,10 @@ namespace tilebound::cuda {
 /// The limits of an architecture, given by its number. It `is_specific` with the suffix of sm_90a.
 gpu::Target target_for(int architecture, bool is_specific = false);
 
+/// Whether every kernel of a program but the first waits by itself for those before it, so that it
+/// may be started while they still run.
+inline bool starts_early(int architecture) { return architecture >= 90; }
+
 /// The `extern "C"` name of the kernel of block loop `number`.
 std::string entry_name(const ir::Program& program, size_t number);
 

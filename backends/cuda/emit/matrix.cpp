@@ -39,12 +39,13 @@ class Asm {
   }
 
   /// The condition goes inside: after an `if`, the compiler no longer counts on a wave's agreeing.
-  std::string finish(std::string ptx, bool touches_memory = true) {
+  /// `preamble` runs whatever the condition.
+  std::string finish(std::string ptx, bool touches_memory = true, std::string preamble = {}) {
     if (!when_.empty()) {
-      ptx = fmt::format("{{ .reg .pred q; setp.ne.u32 q, {}, 0; @q {} }}",
-                        input('r', "(u32)" + when_), ptx);
+      preamble +=
+          fmt::format(".reg .pred q; setp.ne.u32 q, {}, 0; @q ", input('r', "(u32)" + when_));
     }
-
+    if (!preamble.empty()) ptx = fmt::format("{{ {}{} }}", preamble, ptx);
     return fmt::format("asm volatile(\"{}\" : {} : {}{});", ptx, outputs_, inputs_,
                        touches_memory ? " : \"memory\"" : "");
   }
@@ -136,10 +137,22 @@ std::string copy_box(Asm& code, const gpu::Instruction& copy, Operands operands)
   const std::string place = code.shared(operands[0], copy.immediate);
   const std::string map = code.input('l', fmt::format("&map{}", copy.map));
   const std::string corner = code.inputs(operands.subspan(2));
+  std::string signal = code.shared(operands[1]);
+  if (copy.is_multicast) signal += ", " + code.input('h', "(u16)((1 << cluster_size()) - 1)");
   return code.finish(
-      fmt::format("cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes "
+      fmt::format("cp.async.bulk.tensor.{}d.shared::cluster.global.mbarrier::complete_tx::bytes{} "
                   "{}, [{}, {}], {};",
-                  operands.size() - 2, place, map, corner, code.shared(operands[1])));
+                  operands.size() - 2, copy.is_multicast ? ".multicast::cluster" : "", place, map,
+                  corner, signal));
+}
+
+std::string arrive_in_cluster(Asm& code, const gpu::Instruction& arrival, Operands operands) {
+  const std::string own =
+      code.input('r', fmt::format("shared + {} + {}", operands[0].text, arrival.immediate));
+  const std::string rank = code.input('r', operands[1].text);
+  return code.finish(
+      "mbarrier.arrive.shared::cluster.b64 _, [far];", true,
+      fmt::format(".reg .b32 far; mapa.shared::cluster.u32 far, {}, {}; ", own, rank));
 }
 
 /// Naming the registers keeps the compiler from moving their other uses across the instruction.
@@ -185,6 +198,7 @@ std::string matrix_statement(const gpu::Instruction& instruction,
                                      code.input('r', operands[2].text)));
     }
     case Code::CopyBox: return copy_box(code, instruction, operands);
+    case Code::ArriveInCluster: return arrive_in_cluster(code, instruction, operands);
     case Code::FenceShared: return code.finish("fence.proxy.async.shared::cta;");
     case Code::LoadMatrices: {
       const std::string words = code.outputs(results, '=');

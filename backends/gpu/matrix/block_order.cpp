@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "backends/gpu/matrix/cluster.h"
+
 namespace tilebound::gpu::matrix {
 
 using ir::DType;
@@ -26,8 +28,9 @@ int choose_group(const Dataflow& dataflow, const ir::Op& block_loop, const Pipel
 
 // Every other round deals the blocks out backwards. Where their work grows along a range, as under
 // a causal mask, a hardware block that had a long one then gets a short one.
-void enter_next_block(ThreadBuilder& builder, Values& values, const ir::Op& block_loop,
-                      const std::vector<int>& order, int group, Register round) {
+Register enter_next_block(ThreadBuilder& builder, Values& values, const ir::Op& block_loop,
+                          const Pipeline& pipeline, int group, Register round) {
+  const std::vector<int>& order = pipeline.schedule.order;
   const std::vector<ir::Range>& ranges = block_loop.as<ir::Grid>().ranges;
   const auto as_u64 = [&](Register value) { return builder.cast(value, DType::U64); };
   const auto times = [&](Register a, Register b) { return builder.binary(OpKind::Mul, a, b); };
@@ -52,15 +55,18 @@ void enter_next_block(ThreadBuilder& builder, Values& values, const ir::Op& bloc
     const Register whole = std::exchange(from, builder.binary(OpKind::FloorDiv, from, base));
     return builder.sub(whole, times(from, base));
   };
+  const Register place_in_cluster = builder.binary(OpKind::Mod, number, pipeline.cluster);
+  Register run_length = counts[0];  // Of the blocks that differ in the neighbours' range alone.
+  Register place_in_run;
   Registers trips;
   if (group > 1) {
     Register plane = order.size() == 2 ? number : digit(number, times(counts[0], counts[1]));
     const Register height = builder.binary(OpKind::Min, counts[1], group);
     Register within = digit(plane, times(height, counts[0]));
     const Register first = times(plane, height);
-    const Register down =
-        digit(within, builder.binary(OpKind::Min, height, builder.sub(counts[1], first)));
-    trips = {within, builder.add(first, down)};
+    run_length = builder.binary(OpKind::Min, height, builder.sub(counts[1], first));
+    place_in_run = digit(within, run_length);
+    trips = {within, builder.add(first, place_in_run)};
   }
   while (trips.size() < order.size()) {
     trips.push_back(trips.size() + 1 == order.size() ? number
@@ -72,6 +78,14 @@ void enter_next_block(ThreadBuilder& builder, Values& values, const ir::Op& bloc
     values.define(block_loop.regions[0].arguments[order[k]],
                   builder.add(values.scalar(range.start), distance));
   }
+  if (pipeline.cluster == 1) return builder.boolean(false);
+  if (!place_in_run) place_in_run = trips[0];
+  const Register end =
+      builder.binary(OpKind::Add, builder.sub(place_in_run, place_in_cluster), pipeline.cluster);
+  return builder.both(
+      builder.binary(OpKind::NotEqual, cluster_size(builder), 1),
+      builder.both(builder.binary(OpKind::LessEqual, place_in_cluster, place_in_run),
+                   builder.binary(OpKind::LessEqual, end, run_length)));
 }
 
 }  // namespace tilebound::gpu::matrix

@@ -19,6 +19,7 @@ std::string describe_feed(const Dataflow& dataflow, const Transfer& feed) {
     return engine_clips(dataflow, access, each.axis);
   };
   std::string text = stages + ", filled by the copy engine";
+  if (feed.sharers > 1) text += " once for the whole cluster";
   if (!std::ranges::all_of(access.mask.intervals, clips)) {
     return text + "; it cannot clip to a view, so a tile on that edge moves 16 bytes at a time";
   }

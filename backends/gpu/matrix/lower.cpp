@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/gpu/matrix/block_order.h"
+#include "backends/gpu/matrix/cluster.h"
 #include "backends/gpu/matrix/computing.h"
 #include "backends/gpu/matrix/movers.h"
 
@@ -38,6 +39,12 @@ class Mover final : public Role {
     return true;
   }
 
+  void wind_down() {
+    for (Ring& ring : rings_) {
+      if (ring.transfer().sharers > 1) ring.wind_down();
+    }
+  }
+
  private:
   const Crew& crew_;
   std::vector<Ring> rings_;
@@ -65,6 +72,10 @@ class KernelLowering {
     builder_.location = block_loop_.location;
     if (follows_fault_site) {
       builder_.leave_if(builder_.emit({.code = Code::HasFaulted}, {DType::Bool})[0], Code::Return);
+      why_no_cluster_ = "a fault of an earlier block loop could stop one block and not the others";
+    } else {
+      why_no_cluster_ = plan_cluster(dataflow_, nesting_, block_loop_, target_,
+                                     neighbours_range(pipeline_, group_), pipeline_);
     }
     block_.thread =
         builder_.bounded(builder_.pure(Code::ThreadId, DType::I32, 0), 0, pipeline_.threads() - 1);
@@ -100,8 +111,8 @@ class KernelLowering {
     }
   }
 
-  void enter_next(Register round) {
-    enter_next_block(builder_, values_, block_loop_, pipeline_.schedule.order, group_, round);
+  Register enter_next(Register round) {
+    return enter_next_block(builder_, values_, block_loop_, pipeline_, group_, round);
   }
 
   void compute(Register wave) {
@@ -146,14 +157,15 @@ class KernelLowering {
     ir::for_each_op(
         *body, [&](const ir::Op& op) { schedule.op_layouts.emplace(&op, block_.scalar_layout()); });
 
-    const Crew crew{block_, values_, dataflow_, threads,
-                    builder_.binary(OpKind::Sub, block_.thread, first_thread)};
+    Crew crew{block_, values_, dataflow_, threads,
+              builder_.binary(OpKind::Sub, block_.thread, first_thread)};
     Mover role(crew, transfers);
     const Register round = builder_.copy({builder_.i64(0)})[0];
     builder_.loop([&] {
-      enter_next(round);
+      crew.is_abreast = enter_next(round);
       lower_body(block_, values_, dataflow_, schedule, *body, std::move(role));
     });
+    role.wind_down();
   }
 
   Recipe make_recipe() const {
@@ -161,7 +173,8 @@ class KernelLowering {
                   .shared_bytes = static_cast<int>(std::min<int64_t>(shared_bytes(), INT32_MAX)),
                   .slots = values_.slots(),
                   .max_grid = target_.max_grid,
-                  .is_persistent = true};
+                  .is_persistent = true,
+                  .cluster = pipeline_.cluster};
     for (const ir::Range& range : block_loop_.as<ir::Grid>().ranges) {
       recipe.counts[0].push_back(values_.slot_of(range.count));
     }
@@ -191,7 +204,13 @@ class KernelLowering {
       text += fmt::format("  `stages={}` is lowered to fit {} bytes of shared memory\n",
                           grid.stages, target_.max_shared_bytes);
     }
-    if (grid.cluster > 1) text += "  `cluster=` has no effect on this backend\n";
+    if (pipeline_.cluster > 1) {
+      text += fmt::format("  they run in clusters of {} neighbours in `{}`\n", pipeline_.cluster,
+                          grid.ranges[neighbours_range(pipeline_, group_)].name);
+    } else if (grid.cluster > 1) {
+      text +=
+          fmt::format("  `cluster={}` has no effect, because {}\n", grid.cluster, why_no_cluster_);
+    }
     return text;
   }
 
@@ -205,6 +224,7 @@ class KernelLowering {
   Block block_;
   ThreadBuilder& builder_;
   Values values_;
+  std::string why_no_cluster_;
   std::string report_;
 };
 

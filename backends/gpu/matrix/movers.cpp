@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "backends/gpu/matrix/cluster.h"
 #include "backends/gpu/matrix/interior.h"
 #include "backends/gpu/matrix/transfers.h"
 
@@ -15,9 +16,15 @@ using ir::OpKind;
 /// More would not fit the registers of a storer.
 constexpr int kStoredRows = 3;
 
-int64_t box_rows(const Panels& panels) {
+/// Blocks that share the tile get equally many boxes, if its rows allow.
+int64_t box_rows(const Transfer& feed) {
   constexpr int64_t kMaxBox = 256;
-  return panels.rows() <= kMaxBox ? panels.rows() : std::gcd(panels.rows(), kMaxBox);
+  constexpr int64_t kLeastBox = 8;
+  const Panels& panels = feed.panels;
+  const int64_t abreast = panels.bytes() / panels.panel_bytes();
+  const int64_t parts = feed.sharers / std::gcd(abreast, feed.sharers);
+  const int64_t rows = panels.rows() / std::gcd(panels.rows() / kLeastBox, parts);
+  return rows <= kMaxBox ? rows : std::gcd(rows, kMaxBox);
 }
 
 /// A transfer's tile in its tensor, as rows whose lanes are consecutive.
@@ -109,21 +116,31 @@ void copy_boxes(const Crew& crew, const Transfer& feed, const Stage& stage) {
     const Register near = builder.binary(OpKind::Max, start, -kMaxMapPosition);
     corner.push_back(builder.cast(builder.binary(OpKind::Min, near, kMaxMapPosition), DType::I32));
   }
-  const auto copy = [&] {
-    builder.emit({.code = Code::Arrive, .operands = {stage.handover, builder.i32(panels.bytes())}});
+  const auto copy_all = [&](bool is_multicast) {
+    int64_t number = 0;
     const int64_t box_columns = panels.row_bytes() / panels.element_bytes();
     for (int64_t column = 0; column < panels.columns(); column += box_columns) {
-      for (int64_t row = 0; row < panels.rows(); row += box_rows(panels)) {
+      for (int64_t row = 0; row < panels.rows(); row += box_rows(feed)) {
         Instruction box{.code = Code::CopyBox,
                         .operands = {stage.address, stage.handover,
                                      builder.binary(OpKind::Add, corner[0], column),
                                      builder.binary(OpKind::Add, corner[1], row)},
                         .immediate = panels.plain_offset(row, column),
-                        .map = feed.map};
+                        .map = feed.map,
+                        .is_multicast = is_multicast};
+        if (is_multicast) {
+          box.when = builder.binary(OpKind::Equal, cluster_rank(builder), number++ % feed.sharers);
+        }
         box.operands.insert(box.operands.end(), corner.begin() + 2, corner.end());
         builder.emit(std::move(box));
       }
     }
+  };
+  const auto copy = [&] {
+    builder.emit({.code = Code::Arrive, .operands = {stage.handover, builder.i32(panels.bytes())}});
+    builder.branch(
+        feed.sharers > 1 ? crew.is_abreast : builder.boolean(false), [&] { copy_all(true); },
+        [&] { copy_all(false); });
   };
   // No thread may still be waiting for this stage when it comes round again.
   builder.emit({.code = Code::Barrier, .scope = Scope::Wave});
@@ -231,7 +248,7 @@ TensorMap tensor_map_of(const Dataflow& dataflow, const Values& values, const Tr
         {values.slot_of(tensor.lengths[axis]), values.slot_of(tensor.strides[axis])});
   }
   map.axes[0].box = feed.panels.row_bytes() / map.element_bytes;
-  map.axes[1].box = static_cast<int>(box_rows(feed.panels));
+  map.axes[1].box = static_cast<int>(box_rows(feed));
   return map;
 }
 

@@ -13,7 +13,8 @@ struct Crew {
   Values& values;
   const Dataflow& dataflow;
   int threads;
-  Register thread;  ///< Its number among them.
+  Register thread;      ///< Its number among them.
+  Register is_abreast;  ///< With the rest of its cluster, in the present block.
 };
 
 TensorMap tensor_map_of(const Dataflow& dataflow, const Values& values, const Transfer& feed);

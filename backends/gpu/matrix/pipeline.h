@@ -35,6 +35,7 @@ struct Transfer {
   /// The tensor's axes in the order of a tensor map; none if the copy engine cannot follow it.
   std::vector<int> map_axes;
   int map = 0;
+  int sharers = 1;  ///< The whole cluster, where it multicasts the tile.
   /// The op of its own region after which no product reads it.
   const ir::Op* last_use = nullptr;
 
@@ -63,6 +64,7 @@ struct Pipeline {
   Schedule schedule;  ///< Of the computing threads, which come first in the hardware block.
   int loaders = 0;    ///< Threads.
   int storers = 0;
+  int cluster = 1;
 
   std::map<const ir::Op*, ProductPlan> products;
   /// The tiles from which an operand is computed lane by lane.

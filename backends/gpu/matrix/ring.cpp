@@ -1,5 +1,7 @@
 #include "backends/gpu/matrix/ring.h"
 
+#include "backends/gpu/matrix/cluster.h"
+
 namespace tilebound::gpu::matrix {
 
 using ir::OpKind;
@@ -31,6 +33,10 @@ Stage Ring::acquire() {
   return {{block_, transfer_.panels, address}, side_ == Side::Writer ? full : empty, address};
 }
 
+void Ring::wind_down() {
+  for (int stage = 0; stage < transfer_.stages; ++stage) acquire();
+}
+
 Register leads_wave(Block& block) { return block.is_first_among(block.wave_size - 1); }
 
 void arrive_as_wave(Block& block, Register signal) {
@@ -39,21 +45,32 @@ void arrive_as_wave(Block& block, Register signal) {
 }
 
 void hand_over(Block& block, const Transfer& transfer, Register signal) {
-  if (!transfer.is_touched_by_threads) return arrive_as_wave(block, signal);
-  block.builder.emit({.code = Code::Arrive, .operands = {signal}});
+  ThreadBuilder& builder = block.builder;
+  if (transfer.is_touched_by_threads) {
+    builder.emit({.code = Code::Arrive, .operands = {signal}});
+  } else if (transfer.sharers == 1) {
+    arrive_as_wave(block, signal);
+  } else {
+    const Register rank = builder.binary(OpKind::Mod, block.thread, block.wave_size);
+    builder.emit({.code = Code::Barrier, .scope = Scope::Wave});
+    builder.emit({.code = Code::ArriveInCluster,
+                  .operands = {signal, rank},
+                  .when = builder.binary(OpKind::Less, rank, cluster_size(builder))});
+  }
 }
 
 void init_signals(Block& block, const Pipeline& pipeline) {
   ThreadBuilder& builder = block.builder;
-  const auto init = [&](int64_t offset, int arrivals) {
+  const auto init = [&](int64_t offset, int arrivals, bool from_each_block = false) {
+    const Register blocks = from_each_block ? cluster_size(builder) : builder.i32(1);
     builder.emit({.code = Code::InitSignal,
-                  .operands = {builder.i32(0), builder.i32(arrivals)},
+                  .operands = {builder.i32(0), builder.binary(OpKind::Mul, blocks, arrivals)},
                   .immediate = offset});
   };
   const auto init_ring = [&](const Transfer& transfer, int writers, int readers) {
     for (int64_t stage = 0; stage < transfer.stages; ++stage) {
       init(transfer.signals + 2 * stage * kSignalBytes, writers);
-      init(transfer.signals + (2 * stage + 1) * kSignalBytes, readers);
+      init(transfer.signals + (2 * stage + 1) * kSignalBytes, readers, transfer.sharers > 1);
     }
   };
   const int wave = block.wave_size;
@@ -69,7 +86,8 @@ void init_signals(Block& block, const Pipeline& pipeline) {
     init(pipeline.turn_signals + kSignalBytes, kWaveGroupThreads / wave);
     if (uses_engine) builder.emit({.code = Code::FenceShared});
   });
-  builder.emit({.code = Code::Barrier});
+  builder.emit(
+      {.code = Code::Barrier, .scope = pipeline.cluster > 1 ? Scope::Cluster : Scope::Block});
 }
 
 }  // namespace tilebound::gpu::matrix

@@ -22,6 +22,8 @@ class Ring {
   const Transfer& transfer() const { return transfer_; }
   /// Waits until the other role has handed over the next stage.
   Stage acquire();
+  /// Waits until all stages are back. Until then, other blocks of a cluster reach its signals.
+  void wind_down();
 
  private:
   Block& block_;

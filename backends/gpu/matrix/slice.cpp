@@ -47,6 +47,8 @@ class Slicer {
     return true;
   }
 
+  const std::set<Value>& needed() const { return needed_; }
+
   ir::Region copy(const ir::Region& region) const {
     ir::Region result{.arguments = region.arguments, .leave = region.leave};
     for (const ir::Op& op : region.ops) {
@@ -137,6 +139,13 @@ std::optional<ir::Region> slice(const Dataflow& dataflow, const Nesting& nesting
   for (const ir::Op* access : accesses) slicer.keep(access);
   if (!slicer.close()) return std::nullopt;
   return slicer.copy(body);
+}
+
+std::set<Value> scalars_behind(const Dataflow& dataflow, const Nesting& nesting, const ir::Op* op) {
+  Slicer slicer(dataflow, nesting);
+  slicer.keep(op);
+  ensure(slicer.close(), "an op has no slice");
+  return slicer.needed();
 }
 
 }  // namespace tilebound::gpu::matrix

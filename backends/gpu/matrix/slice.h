@@ -43,4 +43,8 @@ bool is_input(const Dataflow& dataflow, const Nesting& nesting, const ir::Access
 std::optional<ir::Region> slice(const Dataflow& dataflow, const Nesting& nesting,
                                 const ir::Region& body, const std::vector<const ir::Op*>& accesses);
 
+/// The scalars that decide whether, how often and where `op` happens. It has a slice, or is null.
+std::set<ir::Value> scalars_behind(const Dataflow& dataflow, const Nesting& nesting,
+                                   const ir::Op* op);
+
 }  // namespace tilebound::gpu::matrix

@@ -1,0 +1,51 @@
+#include "backends/gpu/matrix/cluster.h"
+
+#include <algorithm>
+
+namespace tilebound::gpu::matrix {
+namespace {
+
+using ir::OpKind;
+
+bool can_share(const Dataflow& dataflow, const Nesting& nesting, const ir::Region& body,
+               const Transfer& feed, int range) {
+  if (feed.map_axes.empty() || feed.is_touched_by_threads) return false;
+  if (scalars_behind(dataflow, nesting, feed.op).contains(body.arguments[range])) return false;
+  const std::set<ir::Value> control = scalars_behind(dataflow, nesting, nesting.parent(feed.op));
+  return std::ranges::none_of(body.arguments,
+                              [&](ir::Value coordinate) { return control.contains(coordinate); });
+}
+
+}  // namespace
+
+std::string plan_cluster(const Dataflow& dataflow, const Nesting& nesting, const ir::Op& block_loop,
+                         const Target& target, int range, Pipeline& pipeline) {
+  const auto& grid = block_loop.as<ir::Grid>();
+  const int size = grid.cluster;
+  if (size <= 1) return {};
+  if (size > target.max_cluster) return "this target has no clusters";
+  if (std::ranges::count(nesting.ops(), OpKind::Check, &ir::Op::kind) != 0) {
+    return "a `check` could stop one block while the others wait for it";
+  }
+  for (Transfer& feed : pipeline.feeds) {
+    if (!can_share(dataflow, nesting, block_loop.regions[0], feed, range)) continue;
+    feed.sharers = pipeline.cluster = size;
+  }
+  if (pipeline.cluster > 1) return {};
+  return fmt::format(
+      "no tile that goes from the copy engine straight to wgmma, equally often in every block, is "
+      "the same for neighbours in `{}`",
+      grid.ranges[range].name);
+}
+
+Register cluster_size(ThreadBuilder& builder) {
+  return builder.pure(Code::ClusterSize, ir::DType::I32, 0);
+}
+
+Register cluster_rank(ThreadBuilder& builder) {
+  const Register id = builder.cast(builder.pure(Code::BlockId, ir::DType::I64, 0), ir::DType::U32);
+  const Register size = builder.cast(cluster_size(builder), ir::DType::U32);
+  return builder.cast(builder.binary(OpKind::Mod, id, size), ir::DType::I32);
+}
+
+}  // namespace tilebound::gpu::matrix
