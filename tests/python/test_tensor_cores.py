@@ -13,11 +13,11 @@ DEVICES = ["sim:cuda", "sim:sm_80", "cuda:0"]
 MODULE = tb.compile("""
 @kernel
 def matmul(a: In[Any, 2], b: In[Any, 2], c: Out[Any, 2], BM: Const = 64, BN: Const = 64,
-           BK: Const = 64, stages: Const = 3, group: Const = 2):
+           BK: Const = 64, stages: Const = 3, group: Const = 2, cluster: Const = 1):
     M, K = a.shape
     N = b.shape[1]
     require(b.shape[0] == K, c.shape == (M, N))
-    for i, j in grid(range(0, M, BM), range(0, N, BN), stages=stages, group=group):
+    for i, j in grid(range(0, M, BM), range(0, N, BN), stages=stages, group=group, cluster=cluster):
         acc = zeros((BM, BN), promote(a.dtype, f32) if a.dtype in Float else i32)
         for k in range(0, K, BK):
             if a.dtype == f32:
@@ -150,6 +150,23 @@ def test_hints_change_no_result(device, stages, group):
     check_matmul(device, a, b, BN=16, BK=32, stages=stages, group=group)
 
 
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize(
+    "cluster, group, rows, columns", [(2, 2, 4, 3), (2, 16, 3, 4), (4, 1, 2, 6), (3, 4, 5, 3)]
+)
+def test_a_cluster_shares_tiles_where_its_blocks_are_abreast(
+    device, transposed, cluster, group, rows, columns
+):
+    a = matrix(64 * rows - 3, 100, np.float16)
+    b = matrix(100, 32 * columns - 8, np.float16, transposed, seed=1)
+    check_matmul(device, a, b, BN=32, BK=32, stages=2, group=group, cluster=cluster)
+
+
+def test_a_cluster_stays_in_step_without_the_copy_engine(device):
+    a, b = matrix(250, 100, np.float16), matrix(100, 96, np.float16, seed=1)[::-1]
+    check_matmul(device, a, b, BN=32, BK=32, stages=2, cluster=2)
+
+
 def test_strides_that_the_copy_engine_cannot_follow(device):
     a = matrix(70, 40, np.float16)[::-1]
     b = np.broadcast_to(matrix(1, 48, np.float16, seed=1), (40, 48))
@@ -214,6 +231,8 @@ def product_arguments(dtype=np.float16, n=512):
         ("sim:wave32", {}, {"BM": 16}, ["not wgmma, because the rows are no multiple of 64"]),
         ("sim:wave32", {}, {"BM": 10}, ["not on the tensor cores, because the tile is not made"]),
         ("sim:wave32", {}, {"BM": 128, "BN": 256, "stages": 9}, ["`stages=9` is lowered to fit"]),
+        ("sim:wave32", {}, {"cluster": 2}, ["clusters of 2 neighbours in `i`", "once for the"]),
+        ("sim:wave32", {}, {"cluster": 2, "BM": 16}, ["`cluster=2` has no effect, because no"]),
         ("sim:wave64", {}, {}, ["not on the tensor cores, because this target"]),
     ],
 )
