@@ -37,7 +37,11 @@ struct Block {
   SharedMemory shared;
   Register thread;       ///< Its number in the block.
   Register shared_base;  ///< Where this block's shared memory starts.
-  Register phase;        ///< Of the rotated layouts: below `kMaxPhase`.
+  /// Where its threads form `Schedule::teams`, the number of this thread's, as an i32.
+  Register team;
+  /// Lanes crossed between threads in a trip that only one team runs, so the code is of no use.
+  bool has_crossed_in_team = false;
+  Register phase;  ///< Of the rotated layouts: below `kMaxPhase`.
 };
 
 inline constexpr int kMaxPhase = 32;

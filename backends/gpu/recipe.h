@@ -42,6 +42,13 @@ struct TensorMap {
   std::vector<Axis> axes;  ///< At most 5.
   /// The elements are f32, and arrive rounded to the 10 bits of fraction that a product takes.
   bool rounds_to_tf32 = false;
+  /// The tensor's elements are half bytes, and the engine moves whole ones. Boxes count bytes.
+  bool is_packed = false;
+
+  /// The tensor's address, a stride or the length of axis 0, as the engine counts it.
+  int64_t in_engine_units(uint64_t value) const {
+    return static_cast<int64_t>(value) >> (is_packed ? 1 : 0);
+  }
 
   bool operator==(const TensorMap&) const = default;
 };
@@ -53,13 +60,15 @@ inline constexpr int64_t kMaxMapPosition = int64_t{1} << 30;
 /// not count. `value_of(slot)` gives a slot's value.
 template <typename ValueOf>
 bool is_mappable(const TensorMap& map, const ValueOf& value_of) {
-  if (value_of(Slot{Slot::Kind::Address, map.tensor}) % kChunkBytes != 0) return false;
+  const int64_t chunk = map.is_packed ? 2 * kChunkBytes : kChunkBytes;
+  if (value_of(Slot{Slot::Kind::Address, map.tensor}) % chunk != 0) return false;
+  if (map.in_engine_units(value_of(map.axes[0].length)) < 1) return false;
   return std::ranges::all_of(map.axes, [&](const TensorMap::Axis& axis) {
     const auto length = static_cast<int64_t>(value_of(axis.length));
     if (length < 1 || length > kMaxMapPosition) return false;
     if (length == 1 || &axis == map.axes.data()) return true;
-    const int64_t bytes = static_cast<int64_t>(value_of(axis.stride)) * map.element_bytes;
-    return bytes > 0 && bytes < int64_t{1} << 40 && bytes % kChunkBytes == 0;
+    const int64_t step = static_cast<int64_t>(value_of(axis.stride)) * map.element_bytes;
+    return step > 0 && step < int64_t{1} << 40 && step % chunk == 0;
   });
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 
 #include "backends/gpu/dataflow.h"
 #include "backends/gpu/layout.h"
@@ -21,6 +22,16 @@ struct Schedule {
   int blocks_per_group = 1;
   /// The grid's ranges, from the one that neighbouring hardware blocks differ in.
   std::vector<int> order;
+
+  /// The threads form this many teams, which the highest bits of their numbers tell apart.
+  int teams = 1;
+  /// The loops, by their coordinates, whose trips are dealt out to the teams in turn. They carry
+  /// only sums, and each team holds whole tiles.
+  std::set<ir::Value> dealt_loops;
+
+  bool is_dealt(const ir::Op& op) const {
+    return op.kind == ir::OpKind::For && dealt_loops.contains(op.regions[0].arguments[0]);
+  }
 
   /// Layouts that instructions ask for, which spread before any other. The first to reach a family
   /// has its way.

@@ -20,7 +20,8 @@ struct Target {
   MatrixCores matrix_cores = MatrixCores::None;
   /// Signals, barriers of a role, `CopyChunk` and `LoadMatrices`: from sm_80.
   bool has_roles = false;
-  bool has_copy_engine = false;  ///< `CopyBox`: from sm_90.
+  bool has_pair_arithmetic = false;  ///< `FmaPairs`, `AndXor` and `PickBytes`: from sm_80.
+  bool has_copy_engine = false;      ///< `CopyBox`: from sm_90.
   /// `GroupProduct`, and registers that pass between wave groups: on sm_90a alone.
   bool has_group_products = false;
   /// The most hardware blocks that can share signals and copies: 8 from sm_90.

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 
+#include "backends/gpu/pairs.h"
 #include "runtime/ir/arithmetic.h"
 
 namespace tilebound::gpu {
@@ -37,9 +38,9 @@ bool commutes(OpKind operation) {
 ThreadBuilder::ThreadBuilder() : scopes_(1) {}
 
 std::optional<ir::Bits> ThreadBuilder::constant_of(Register value) const {
-  const Fact& fact = facts_[value.id];
-  if (fact.code != Code::Constant) return std::nullopt;
-  return static_cast<ir::Bits>(fact.immediate);
+  const Origin origin = origin_of(value);
+  if (origin.code != Code::Constant) return std::nullopt;
+  return static_cast<ir::Bits>(origin.immediate);
 }
 
 Register ThreadBuilder::constant(DType dtype, ir::Bits bits) {
@@ -49,8 +50,11 @@ Register ThreadBuilder::constant(DType dtype, ir::Bits bits) {
   return has_range ? bounded(result, value, value) : result;
 }
 
-Register ThreadBuilder::pure(Code code, DType result, int64_t immediate, Registers operands) {
-  return intern({.code = code, .operands = std::move(operands), .immediate = immediate}, result);
+Register ThreadBuilder::pure(Code code, DType result, int64_t immediate, Registers operands,
+                             DType element) {
+  return intern(
+      {.code = code, .operands = std::move(operands), .immediate = immediate, .element = element},
+      result);
 }
 
 Register ThreadBuilder::intern(Instruction instruction, DType result) {
@@ -63,11 +67,13 @@ Register ThreadBuilder::intern(Instruction instruction, DType result) {
   for (const Register operand : instruction.operands) key.push_back(operand.id);
   if (const auto found = known_.find(key); found != known_.end()) return found->second;
 
-  const Fact fact{instruction.code, instruction.operation,
-                  instruction.operands.empty() ? Register{} : instruction.operands[0],
-                  instruction.immediate};
+  const auto operand = [&](size_t k) {
+    return k < instruction.operands.size() ? instruction.operands[k] : Register{};
+  };
+  const Origin origin{instruction.code, instruction.operation, operand(0), operand(1),
+                      instruction.immediate};
   const Register value = emit(std::move(instruction), {result})[0];
-  facts_[value.id] = fact;
+  facts_[value.id].origin = origin;
   known_.emplace(key, value);
   scopes_.back().keys.push_back(std::move(key));
   return value;
@@ -112,7 +118,9 @@ Register ThreadBuilder::simplify(OpKind operation, DType result, const Registers
     constexpr int64_t kOrigin = 0x4B400000;
     const Register shifted =
         compute(Bitcast, DType::F32, {binary(Add, cast(a, DType::I32), kOrigin)});
-    return cast(sub(shifted, constant(DType::F32, kOrigin)), result);
+    const Register converted = sub(shifted, constant(DType::F32, kOrigin));
+    facts_[converted.id].origin = {Code::Compute, Cast, a};
+    return cast(converted, result);
   }
   if (operation == Cast || operation == Bitcast) return dtype_of(a) == result ? a : Register{};
   if (operation == Select) {
@@ -209,23 +217,25 @@ Registers ThreadBuilder::pack(const Registers& elements) {
 
 Register ThreadBuilder::pack_word(Registers elements) {
   const DType element = dtype_of(elements[0]);
-  const Register word = facts_[elements[0].id].operand;
+  const Register word = origin_of(elements[0]).first;
   bool is_that_word = element != DType::Bool;  // A stored bool is 0 or 1, whatever was loaded.
   bool is_narrowed = ir::is_float(element);
   for (size_t k = 0; k < elements.size(); ++k) {
-    const Fact& fact = facts_[elements[k].id];
-    is_that_word &= fact.code == Code::Unpack && fact.operand == word &&
-                    fact.immediate == static_cast<int64_t>(k);
-    is_narrowed &= fact.code == Code::Compute && fact.operation == OpKind::Cast &&
-                   dtype_of(fact.operand) == DType::F32;
+    const Origin origin = origin_of(elements[k]);
+    is_that_word &= origin.code == Code::Unpack && origin.first == word &&
+                    origin.immediate == static_cast<int64_t>(k);
+    is_narrowed &= origin.code == Code::Compute && origin.operation == OpKind::Cast &&
+                   dtype_of(origin.first) == DType::F32;
   }
   if (is_that_word) return word;
+  if (has_pair_arithmetic && ir::is_float(element) && ir::bits_of(element) == 16) {
+    if (const Register pair = compute_as_pair(*this, elements[0], elements[1])) return pair;
+  }
   // Hardware rounds two floats at once.
   if (is_narrowed) {
-    for (Register& value : elements) value = facts_[value.id].operand;
+    for (Register& value : elements) value = origin_of(value).first;
   }
-  return intern({.code = Code::Pack, .operands = std::move(elements), .element = element},
-                DType::U32);
+  return pure(Code::Pack, DType::U32, 0, std::move(elements), element);
 }
 
 Registers ThreadBuilder::unpack(const Registers& words, DType element) {

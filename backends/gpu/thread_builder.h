@@ -10,6 +10,15 @@ namespace tilebound::gpu {
 
 using Registers = std::vector<Register>;
 
+/// The pure instruction that a register is the result of; `Copy` for any other.
+struct Origin {
+  Code code = Code::Copy;
+  ir::OpKind operation = ir::OpKind::Add;
+  Register first;  ///< Of its operands, as far as it has them.
+  Register second;
+  int64_t immediate = 0;
+};
+
 /// Folds constants, gives equal pure instructions one register, and tracks the range of each i32.
 /// So the lowering may ask for every test of every slot, and only those that can fail are left.
 class ThreadBuilder {
@@ -20,17 +29,21 @@ class ThreadBuilder {
 
   /// The position given to the instructions that follow.
   Location location;
+  /// As in `Target`. It lets `pack` compute two 16-bit floats at once.
+  bool has_pair_arithmetic = false;
 
   ir::DType dtype_of(Register value) const { return kernel_.dtype_of(value); }
   std::optional<ir::Bits> constant_of(Register value) const;
+  Origin origin_of(Register value) const { return facts_[value.id].origin; }
 
   Register constant(ir::DType dtype, ir::Bits bits);
   Register i32(int64_t value) { return constant(ir::DType::I32, static_cast<ir::Bits>(value)); }
   Register i64(int64_t value) { return constant(ir::DType::I64, static_cast<ir::Bits>(value)); }
   Register boolean(bool value) { return constant(ir::DType::Bool, value ? 1 : 0); }
 
-  /// A `Parameter`, `ThreadId`, `BlockId` or `Unpack`.
-  Register pure(Code code, ir::DType result, int64_t immediate, Registers operands = {});
+  /// An instruction, other than `Compute`, whose result depends only on these arguments.
+  Register pure(Code code, ir::DType result, int64_t immediate, Registers operands = {},
+                ir::DType element = ir::DType::U8);
   Register compute(ir::OpKind operation, ir::DType result, Registers operands,
                    Rounding rounding = Rounding::MayFuse);
   Register binary(ir::OpKind operation, Register a, Register b);
@@ -74,10 +87,7 @@ class ThreadBuilder {
   };
   /// What is known about a register.
   struct Fact {
-    Code code = Code::Copy;
-    ir::OpKind operation = ir::OpKind::Add;
-    Register operand;  ///< The first.
-    int64_t immediate = 0;
+    Origin origin;
     Range range;
   };
   using Key = std::vector<int64_t>;

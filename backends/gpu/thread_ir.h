@@ -38,6 +38,11 @@ enum class Code : uint8_t {
   /// (2 to 8 values): casts each to `element` and joins them in a u32, the first in the low bits.
   Pack,
   Unpack,  ///< (u32): its element number `immediate`, in the result's dtype.
+  // These take and give u32 words, where the target `has_pair_arithmetic`.
+  FmaPairs,  ///< (a, b, c): `a * b + c` for the two `element`s of each, f16 or bf16, rounded once.
+  AndXor,    ///< (a, b, c): `(a & b) ^ c`, which is one instruction even with two constants.
+  /// (a, b): hexadecimal digit `k` of `immediate` says which of their eight bytes becomes byte `k`.
+  PickBytes,
 
   /// (address): the results, which have one dtype, lie one after another at `address + immediate`.
   /// Together they take 1, 2, 4, 8 or 16 bytes, and the place is a multiple of that. Where `when`

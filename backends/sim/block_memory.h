@@ -10,7 +10,7 @@ namespace tilebound::sim {
 
 /// The numbers of the agents of a cluster, which is mostly one hardware block.
 struct Agents {
-  static constexpr int kMaxSignals = 64;
+  static constexpr int kMaxSignals = 128;
 
   int wave_size;
   int threads;  ///< Of all its blocks.

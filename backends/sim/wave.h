@@ -70,6 +70,7 @@ class Wave {
   void compute(const Instruction& instruction, Threads active);
   void shuffle(const Instruction& instruction);
   ir::Bits pack(const Instruction& instruction, int thread);
+  ir::Bits compute_words(const Instruction& instruction, int thread);
   void access(const Instruction& instruction, int thread);
   void send_message(const Instruction& instruction, int thread);
 

@@ -122,9 +122,10 @@ void Wave::copy_box(const Instruction& instruction, int thread, int rank) {
   std::vector<BoxAxis> axes;
   int64_t bytes = map.element_bytes;
   for (const gpu::TensorMap::Axis& axis : map.axes) {
+    const uint64_t length = block_.launch.value_of(axis.length);
     axes.push_back({static_cast<int64_t>(operand(instruction, 2 + axes.size(), thread)), axis.box,
-                    static_cast<int64_t>(block_.launch.value_of(axis.length)),
-                    axes.empty() ? 1 : static_cast<int64_t>(block_.launch.value_of(axis.stride))});
+                    axes.empty() ? map.in_engine_units(length) : static_cast<int64_t>(length),
+                    axes.empty() ? 1 : map.in_engine_units(block_.launch.value_of(axis.stride))});
     ensure(axis.box <= 256 && std::abs(axes.back().corner) <= gpu::kMaxMapPosition,
            "a box is past the copy engine's limits");
     bytes *= axis.box;
@@ -142,7 +143,8 @@ void Wave::copy_box(const Instruction& instruction, int thread, int rank) {
   Accessor writer = as_copy(accessor(instruction, thread, Use::Store), false);
   Accessor starter = reader;
   writer.rank = starter.rank = rank;
-  const sdk::TensorMemory& tensor = block_.launch.tensors[map.tensor];
+  const int64_t origin =
+      map.in_engine_units(block_.launch.value_of({gpu::Slot::Kind::Address, map.tensor}));
   Signals::Chunks chunks;
   for (int64_t done = 0; done < bytes; done += kChunkBytes) {
     chunks.push_back(gpu::swizzled(static_cast<int64_t>(start) + done, row_bytes));
@@ -151,7 +153,7 @@ void Wave::copy_box(const Instruction& instruction, int thread, int rank) {
     for (int byte = 0; byte < kChunkBytes; byte += map.element_bytes) {
       const auto offset = offset_in_box(axes, (done + byte) / map.element_bytes);
       if (!offset) continue;
-      const uint64_t address = tensor.address_of(0) + *offset * map.element_bytes;
+      const uint64_t address = origin + *offset * map.element_bytes;
       std::memcpy(to + byte,
                   block_.memory.reach_global(reader, map.tensor, address, map.element_bytes),
                   map.element_bytes);

@@ -1,4 +1,5 @@
 // What each thread of a wave computes, loads and stores.
+#include <cmath>
 #include <cstring>
 
 #include "backends/sim/wave.h"
@@ -87,6 +88,9 @@ void Wave::execute_in_thread(const Instruction& instruction, int thread) {
       return give_low_bits(block_.kernel.tables.at(instruction.immediate)
                                .at(values_of(instruction.operands[0])[thread]));
     case Code::Pack: return give(pack(instruction, thread));
+    case Code::FmaPairs:
+    case Code::AndXor:
+    case Code::PickBytes: return give(compute_words(instruction, thread));
     case Code::Unpack:
       return give_low_bits(values_of(instruction.operands[0])[thread] >>
                            (instruction.immediate * ir::bits_of(dtype_of(instruction.results[0]))));
@@ -116,6 +120,26 @@ Bits Wave::pack(const Instruction& instruction, int thread) {
     const Register part = instruction.operands[k];
     const Bits element = ir::convert(dtype_of(part), instruction.element, values_of(part)[thread]);
     word = (word << bits) | (element & ((Bits{1} << bits) - 1));
+  }
+  return word;
+}
+
+Bits Wave::compute_words(const Instruction& instruction, int thread) {
+  const auto in = [&](size_t k) { return values_of(instruction.operands[k])[thread]; };
+  if (instruction.code == Code::AndXor) return (in(0) & in(1)) ^ in(2);
+  Bits word = 0;
+  if (instruction.code == Code::PickBytes) {
+    for (int byte = 0; byte < 4; ++byte) {
+      const int64_t pick = instruction.immediate >> (4 * byte) & 7;
+      word |= ((in(1) << 32 | in(0)) >> (8 * pick) & 0xff) << (8 * byte);
+    }
+    return word;
+  }
+  for (const int shift : {0, 16}) {
+    const auto half = [&](size_t k) {
+      return ir::to_double(instruction.element, in(k) >> shift & 0xffff);
+    };
+    word |= ir::from_double(instruction.element, std::fma(half(0), half(1), half(2))) << shift;
   }
   return word;
 }

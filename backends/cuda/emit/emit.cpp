@@ -184,6 +184,10 @@ class KernelPrinter {
       case Code::Lookup: return fmt::format("table{}[{}]", immediate, in[0].text);
       case Code::Compute: return compute(instruction, dtype, in);
       case Code::Pack: return pack(instruction.element, in);
+      case Code::FmaPairs:
+        return fmt::format("fma_{}_pairs({}, {}, {})", ir::name_of(instruction.element), in[0].text, in[1].text, in[2].text);
+      case Code::AndXor: return fmt::format("and_xor({}, {}, {})", in[0].text, in[1].text, in[2].text);
+      case Code::PickBytes: return fmt::format("__byte_perm({}, {}, {:#x})", in[0].text, in[1].text, immediate);
       case Code::Unpack:
         return from_bits(dtype,
                          fmt::format("({} >> {})", in[0].text, immediate * ir::bits_of(dtype)));
@@ -354,6 +358,7 @@ gpu::Target target_for(int architecture, bool is_specific) {
                           : architecture >= 80 ? gpu::MatrixCores::Sm80
                                                : gpu::MatrixCores::None,
           .has_roles = architecture >= 80,
+          .has_pair_arithmetic = architecture >= 80,
           .has_copy_engine = architecture >= 90,
           .has_group_products = architecture == 90 && is_specific,
           // More than 8 blocks is not portable between devices.

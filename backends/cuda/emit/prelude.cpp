@@ -104,6 +104,17 @@ void add_widening(std::vector<Function>& functions) {
 })"});
 }
 
+void add_pair_arithmetic(std::vector<Function>& functions) {
+  const auto add = [&](const std::string& name, std::string_view operation, std::string_view tail) {
+    functions.push_back({name, fmt::format(R"(INLINE u32 {}(u32 a, u32 b, u32 c) {{
+  u32 r; asm("{} %0, %1, %2, %3{};" : "=r"(r) : "r"(a), "r"(b), "r"(c)); return r;
+}})", name, operation, tail)});
+  };
+  add("fma_f16_pairs", "fma.rn.f16x2", "");
+  add("fma_bf16_pairs", "fma.rn.bf16x2", "");
+  add("and_xor", "lop3.b32", ", 0x6a");
+}
+
 void add_extremes(std::vector<Function>& functions, int architecture) {
   for (const std::string_view which : {"min", "max"}) {
     for (const std::string_view type : {"f32", "f64"}) {
@@ -170,6 +181,7 @@ std::string prelude_for(std::string_view kernels, int architecture, bool outline
   std::vector<Function> functions;
   add_narrowing(functions, architecture);
   add_widening(functions);
+  add_pair_arithmetic(functions);
   add_extremes(functions, architecture);
   add_arithmetic(functions);
   functions.push_back({"cluster_size", R"(INLINE i32 cluster_size() {

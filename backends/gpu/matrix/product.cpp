@@ -39,19 +39,22 @@ std::vector<size_t> sum_slots(size_t row_slots, size_t row, size_t rows, size_t 
 
 /// The words of an operand for the instruction that contracts from lane `k` on: those of `lines`
 /// of a thread's lanes along the free axis, from number `line`.
-Registers fragment(ThreadBuilder& builder, const Tile& tile, int k_axis, int64_t k, size_t line,
-                   size_t lines) {
+Registers fragment(ThreadBuilder& builder, const ProductShape& shape, const Tile& tile, int k_axis,
+                   int64_t k, size_t line, size_t lines) {
   const Slots slots(tile.layout);
   const DType element = builder.dtype_of(tile.slots[0]);
   const auto length = static_cast<size_t>(elements_in_word(element));
   const size_t first = static_cast<size_t>(k) / 4;  // Four threads share the contracted axis.
+  const auto spacing = static_cast<size_t>(shape.spacing);
   Registers words;
   for (size_t half = 0; half < (element == DType::F64 ? 1U : 2U); ++half) {
+    const size_t word = first / length + half;
+    const size_t start = word / spacing * spacing * length + word % spacing;
     for (size_t l = line; l < line + lines; ++l) {
       Registers elements;
       for (size_t i = 0; i < length; ++i) {
         elements.push_back(tile.slots[l * slots.stride(1 - k_axis) +
-                                      (first + half * length + i) * slots.stride(k_axis)]);
+                                      (start + i * spacing) * slots.stride(k_axis)]);
       }
       words.push_back(builder.pack(elements)[0]);
     }
@@ -156,7 +159,8 @@ Tile wave_product(Block& block, const ProductShape& shape, const Operand& a, con
       const Tile& tile = shared ? held[number] : std::get<Tile>(operand);
       std::vector<Registers> all;
       for (size_t line = 0; line < Slots(tile.layout).along(number).size(); line += lines) {
-        all.push_back(fragment(builder, tile, 1 - number, shared ? k % span : k, line, lines));
+        all.push_back(
+            fragment(builder, shape, tile, 1 - number, shared ? k % span : k, line, lines));
       }
       return all;
     };
@@ -185,7 +189,7 @@ Registers GroupProduct::words_of(const Tile& a) const {
   Registers words;
   for (int64_t k = 0; k < shape_.depth; k += shape_.step()) {
     for (size_t row = 0; row < Slots(layout_).along(0).size(); row += 2) {
-      append(words, fragment(block_.builder, a, 1, k, row, 2));
+      append(words, fragment(block_.builder, shape_, a, 1, k, row, 2));
     }
   }
   return words;

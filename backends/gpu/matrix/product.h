@@ -24,6 +24,8 @@ struct ProductShape {
   /// has them. But a sum does not depend on its order, so a `WaveProduct` may take longer runs in
   /// both operands.
   int64_t run;
+  /// The lanes of a run that share a word lie this far apart.
+  int64_t spacing = 1;
 };
 
 /// Why no instruction takes `dot` in a block of so many threads; empty if one does.
