@@ -1,5 +1,7 @@
 #include "backends/cpu/backend.h"
 
+#include <ranges>
+
 #include "backends/cpu/device.h"
 #include "backends/cpu/kernel.h"
 #include "runtime/ir/text.h"
@@ -16,6 +18,7 @@ Backend::Backend(const sdk::Context& context) : threads_(context.integer("thread
 sdk::CompilerInfo Backend::describe_compiler() {
   sdk::CompilerInfo info{.version = llvm::version()};
   for (const Isa& isa : all_isas()) info.archs.emplace_back(isa.name);
+  if (llvm::host_machine().triple.starts_with("x86_64")) info.bundle_archs = {"avx2", "avx512"};
   return info;
 }
 
@@ -35,7 +38,12 @@ std::string Backend::emit(const sdk::Source& source, std::string_view stage) {
 }
 
 std::vector<sdk::DeviceInfo> Backend::list_devices() {
-  return {{.name = "cpu", .arch = host_isa().name, .description = llvm::host_machine().cpu}};
+  sdk::DeviceInfo host{
+      .name = "cpu", .arch = host_isa().name, .description = llvm::host_machine().cpu};
+  for (const Isa& isa : std::views::reverse(all_isas())) {
+    if (isa.name != host.arch && runs_on_host(isa)) host.also_runs.emplace_back(isa.name);
+  }
+  return {host};
 }
 
 std::unique_ptr<sdk::Device> Backend::open_device(size_t /*index*/) {

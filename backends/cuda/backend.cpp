@@ -55,7 +55,7 @@ Backend::Backend(const sdk::Context& context)
 
 const Nvrtc& Backend::nvrtc() {
   const std::lock_guard lock(mutex_);
-  return nvrtc_ ? *nvrtc_ : nvrtc_.emplace(nvrtc_path_);
+  return nvrtc_ ? *nvrtc_ : nvrtc_.emplace(nvrtc_path_, installed_driver_version(driver_path_));
 }
 
 const Driver& Backend::driver() {
@@ -64,7 +64,7 @@ const Driver& Backend::driver() {
 }
 
 sdk::CompilerInfo Backend::describe_compiler() {
-  return {"NVRTC " + nvrtc().version(), nvrtc().archs()};
+  return {"NVRTC " + nvrtc().version(), nvrtc().archs(), nvrtc().version_number()};
 }
 
 sdk::Compiled Backend::compile(const sdk::Source& source) {
@@ -93,6 +93,8 @@ std::vector<sdk::DeviceInfo> Backend::list_devices() {
   const Driver& api = driver();
   int count = 0;
   api.device_get_count(&count);
+  int version = 0;
+  api.get_version(&version);
   std::vector<sdk::DeviceInfo> devices;
   for (int ordinal = 0; ordinal < count; ++ordinal) {
     int device = 0;
@@ -106,7 +108,8 @@ std::vector<sdk::DeviceInfo> Backend::list_devices() {
                              api.attribute_of(device, kDeviceAttributeComputeCapabilityMinor)),
          .description = name.data(),
          .memory_kind = sdk::MemoryKind::Cuda,
-         .memory_index = ordinal});
+         .memory_index = ordinal,
+ .driver_version = static_cast<uint32_t>(version)});
   }
   return devices;
 }

@@ -4,9 +4,25 @@
 
 namespace tilebound::cuda {
 
-Driver::Driver(const std::string& path)
-    : library_("the CUDA driver", {path.empty() ? "libcuda.so.1" : path},
-               "install NVIDIA's driver, or set backend.cuda.driver to the library's path") {
+namespace {
+
+SharedLibrary open_driver(const std::string& path) {
+  return {"the CUDA driver", {path.empty() ? "libcuda.so.1" : path},
+          "install NVIDIA's driver, or set backend.cuda.driver to the library's path"};
+}
+
+}  // namespace
+
+int installed_driver_version(const std::string& path) {
+  try {
+    int version = 0;
+    return open_driver(path).find<int(int*)>("cuDriverGetVersion")(&version) == 0 ? version : 0;
+  } catch (const Error&) {
+    return 0;
+  }
+}
+
+Driver::Driver(const std::string& path) : library_(open_driver(path)) {
   if (const int result = library_.find<int(unsigned)>("cuInit")(0)) {
     throw Error(ErrorCode::Target, "the CUDA driver did not start: {}", describe(result));
   }

@@ -183,4 +183,7 @@ class BesideCapture {
   int mode_ = kStreamCaptureModeRelaxed;
 };
 
+/// Such as 12040, or 0 with no driver. It does not start the driver.
+int installed_driver_version(const std::string& path);
+
 }  // namespace tilebound::cuda

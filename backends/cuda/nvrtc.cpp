@@ -12,12 +12,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int kLowestArch = 75;
+/// Earlier ones do not schedule the threads of a wave independently.
+constexpr int kLowestArch = 70;
 
 /// The sizes that NVRTC gives for text count its terminator.
 std::string text_of(const std::string& bytes) { return bytes.substr(0, bytes.find('\0')); }
 
-std::vector<std::string> usual_places() {
+std::vector<std::string> usual_places(int driver_version) {
   std::vector<fs::path> folders;
   for (const char* variable : {"CUDA_HOME", "CUDA_PATH"}) {
     if (const char* toolkit = std::getenv(variable)) folders.push_back(fs::path(toolkit) / "lib64");
@@ -32,10 +33,12 @@ std::vector<std::string> usual_places() {
     folders.push_back(packages / "nvidia/cuda_nvrtc/lib");
   }
 
-  const std::vector<std::string> names = {"libnvrtc.so.13", "libnvrtc.so.12"};
-  std::vector<std::string> places = names;
-  for (const fs::path& folder : folders) {
-    for (const std::string& name : names) {
+  std::vector<std::string> names = {"libnvrtc.so.13", "libnvrtc.so.12"};
+  if (driver_version / 1000 == 12) std::swap(names[0], names[1]);
+  std::vector<std::string> places;
+  for (const std::string& name : names) {
+    places.push_back(name);
+    for (const fs::path& folder : folders) {
       std::error_code unreadable;
       if (fs::exists(folder / name, unreadable)) places.push_back(folder / name);
     }
@@ -45,8 +48,8 @@ std::vector<std::string> usual_places() {
 
 }  // namespace
 
-Nvrtc::Nvrtc(const std::string& path)
-    : library_("NVRTC", path.empty() ? usual_places() : std::vector{path},
+Nvrtc::Nvrtc(const std::string& path, int driver_version)
+    : library_("NVRTC", path.empty() ? usual_places(driver_version) : std::vector{path},
                "install the CUDA toolkit or the nvidia-cuda-nvrtc wheel, or set "
                "backend.cuda.nvrtc to the library's path") {
   check(library_.find<int(int*, int*)>("nvrtcVersion")(&major_, &minor_));

@@ -13,10 +13,13 @@ struct Code {
 class Nvrtc {
  public:
   /// With no `path`, it asks the loader, then looks in the toolkit and in NVIDIA's wheels.
-  explicit Nvrtc(const std::string& path);
+  /// Of those it prefers one whose code a driver of `driver_version` can load.
+  explicit Nvrtc(const std::string& path, int driver_version = 0);
 
   /// Such as "13.0".
   std::string version() const;
+  /// As the driver counts, such as 13000.
+  uint32_t version_number() const { return 1000 * major_ + 10 * minor_; }
   /// Such as "sm_90", the lowest first.
   std::vector<std::string> archs() const;
   Code compile(const std::string& source, std::string_view arch) const;

@@ -82,6 +82,11 @@ typedef struct tb_plugin_device_info {
   int32_t memory_kind;  ///< As in `tb_memory`: where its allocations live.
   int32_t memory_index;
   uint64_t features;
+  /// Other architectures whose code it runs, the best first, such as a processor's lower feature
+  /// levels. The runtime knows which of NVIDIA's and AMD's run where.
+  const char* const* also_runs;
+  size_t also_runs_count;
+  uint32_t driver_version;  ///< 1000 * major + 10 * minor, or 0.
 } tb_plugin_device_info;
 
 typedef struct tb_plugin_compiler_info {
@@ -90,6 +95,13 @@ typedef struct tb_plugin_compiler_info {
   const char* version;
   const char* const* archs;  ///< The lowest first.
   size_t arch_count;
+  /// The `driver_version` that a device of a later generation needs to translate this compiler's
+  /// code, as it does PTX, or 0.
+  uint32_t portable_driver_version;
+  /// What a bundle is built for where only the backend is named. With none, that is one
+  /// architecture, resolved as for a launch.
+  const char* const* bundle_archs;
+  size_t bundle_arch_count;
 } tb_plugin_compiler_info;
 
 typedef struct tb_plugin_source {

@@ -91,7 +91,9 @@ struct DeviceInfo {
   std::string description;
   MemoryKind memory_kind = MemoryKind::Host;
   int32_t memory_index = 0;
-  uint64_t features = 0;  ///< `TB_PLUGIN_DEVICE_*`.
+  uint64_t features = 0;               ///< `TB_PLUGIN_DEVICE_*`.
+  std::vector<std::string> also_runs;  ///< Other architectures, the best first.
+  uint32_t driver_version = 0;
 };
 
 struct CompilerInfo {
@@ -99,6 +101,8 @@ struct CompilerInfo {
   /// vendor compiler's version, or the host's instruction sets.
   std::string version;
   std::vector<std::string> archs;  ///< The lowest first.
+  uint32_t portable_driver_version = 0;
+  std::vector<std::string> bundle_archs;
 };
 
 struct Source {

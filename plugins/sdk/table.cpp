@@ -1,4 +1,5 @@
 // The C table over the C++ classes. No exception gets past it.
+#include <deque>
 #include <mutex>
 #include <optional>
 
@@ -11,10 +12,12 @@ struct tb_plugin_backend {
   std::mutex compiler_mutex;
   std::optional<tilebound::sdk::CompilerInfo> compiler;
   std::vector<const char*> archs;
+  std::vector<const char*> bundle_archs;
   tb_plugin_compiler_info compiler_view{};
 
   std::mutex devices_mutex;
   std::optional<std::vector<tilebound::sdk::DeviceInfo>> devices;
+  std::deque<std::vector<const char*>> also_runs;
   std::vector<tb_plugin_device_info> device_views;
   std::vector<const tb_plugin_device_info*> device_pointers;
 };
@@ -82,13 +85,25 @@ void write(tb_plugin_sink sink, std::string_view bytes) {
   sink.write(sink.user, bytes.data(), bytes.size());
 }
 
+std::vector<const char*> pointers_to(const std::vector<std::string>& texts) {
+  std::vector<const char*> pointers;
+  for (const std::string& text : texts) pointers.push_back(text.c_str());
+  return pointers;
+}
+
 const tb_plugin_compiler_info* describe_compiler(tb_plugin_backend& self) {
   const std::lock_guard lock(self.compiler_mutex);
   if (!self.compiler) {
     self.compiler = self.backend->describe_compiler();
-    for (const std::string& arch : self.compiler->archs) self.archs.push_back(arch.c_str());
-    self.compiler_view = {sizeof(tb_plugin_compiler_info), self.compiler->version.c_str(),
-                          self.archs.data(), self.archs.size()};
+    self.archs = pointers_to(self.compiler->archs);
+    self.bundle_archs = pointers_to(self.compiler->bundle_archs);
+    self.compiler_view = {sizeof(tb_plugin_compiler_info),
+                          self.compiler->version.c_str(),
+                          self.archs.data(),
+                          self.archs.size(),
+                          self.compiler->portable_driver_version,
+                          self.bundle_archs.data(),
+                          self.bundle_archs.size()};
   }
   return &self.compiler_view;
 }
@@ -98,10 +113,12 @@ std::span<const tb_plugin_device_info* const> list_devices(tb_plugin_backend& se
   if (!self.devices) {
     self.devices = self.backend->list_devices();
     for (const DeviceInfo& device : *self.devices) {
+      const auto& others = self.also_runs.emplace_back(pointers_to(device.also_runs));
       self.device_views.push_back({sizeof(tb_plugin_device_info), device.name.c_str(),
                                    device.arch.c_str(), device.description.c_str(),
                                    static_cast<int32_t>(device.memory_kind), device.memory_index,
-                                   device.features});
+                                   device.features, others.data(), others.size(),
+                                   device.driver_version});
     }
     for (const auto& view : self.device_views) self.device_pointers.push_back(&view);
   }

@@ -81,7 +81,7 @@ tb_error* tb_runtime_resolve_arch(const tb_runtime* runtime, const char* wanted,
     for (const char* arch : need(supported, supported_count, "supported")) {
       archs.emplace_back(need_text(arch, "supported[k]"));
     }
-    result = wrap(host::resolve_arch(need_text(wanted, "wanted"), archs, host::text_of(device_arch),
+    result = wrap(host::resolve_arch(need_text(wanted, "wanted"), {archs}, {host::text_of(device_arch)},
                                      need(runtime, "runtime").host.log()));
   });
 }

@@ -7,7 +7,6 @@
 #include <charconv>
 #include <optional>
 #include <tuple>
-#include <vector>
 
 #include "runtime/support/error.h"
 #include "runtime/support/spelling.h"
@@ -15,17 +14,13 @@
 namespace tilebound::host {
 namespace {
 
-/// The first NVIDIA architecture that has a suffixed form.
-constexpr int kFirstSuffixed = 90;
-
-/// Such as sm_90a.
+/// An NVIDIA architecture, such as sm_90a.
 struct Sm {
   int number = 0;
   std::string_view suffix;
 
-  bool runs_on(const Sm& device) const {
-    return suffix.empty() ? number <= device.number : number == device.number;
-  }
+  int generation() const { return number / 10; }
+  bool has_real_suffix() const { return number >= (suffix == "f" ? 100 : 90) && !suffix.empty(); }
 };
 
 std::optional<Sm> parse_sm(std::string_view arch) {
@@ -37,25 +32,6 @@ std::optional<Sm> parse_sm(std::string_view arch) {
   const bool has_valid_suffix = sm.suffix.empty() || sm.suffix == "a" || sm.suffix == "f";
   if (problem != std::errc() || sm.number <= 0 || !has_valid_suffix) return std::nullopt;
   return sm;
-}
-
-std::string choose_sm(const Sm& wanted, std::span<const std::string> supported,
-                      const std::optional<Sm>& device) {
-  // The exact number, then those above it rising, then those below it falling.
-  const auto rank = [&](const Sm& sm) {
-    return std::tuple(sm.number < wanted.number, std::abs(sm.number - wanted.number),
-                      !sm.suffix.empty());
-  };
-  std::optional<Sm> best;
-  for (const std::string& name : supported) {
-    const std::optional<Sm> sm = parse_sm(name);
-    if (!sm || (device && !sm->runs_on(*device))) continue;
-    if (!best || rank(*sm) < rank(*best)) best = sm;
-  }
-  if (!best) return {};
-  const bool keeps_suffix = best->number == wanted.number && !wanted.suffix.empty() &&
-                            wanted.number >= kFirstSuffixed && (!device || wanted.runs_on(*device));
-  return fmt::format("sm_{}{}", best->number, keeps_suffix ? wanted.suffix : best->suffix);
 }
 
 std::string_view processor_of(std::string_view arch) { return arch.substr(0, arch.find(':')); }
@@ -75,71 +51,164 @@ bool is_family_of(std::string_view family, std::string_view processor) {
   });
 }
 
-/// Whether code for `target` runs on `device`, which must have each flag that the target sets.
-bool runs_on(std::string_view target, std::string_view device) {
+/// Whether `target` is the processor of `arch` or its family, and sets no flag that `arch` lacks.
+bool matches(std::string_view target, std::string_view arch) {
   const std::string_view processor = processor_of(target);
-  if (processor != processor_of(device) && !is_family_of(processor, processor_of(device))) {
-    return false;
-  }
+  if (processor != processor_of(arch) && !is_family_of(processor, processor_of(arch))) return false;
+  const std::string present = fmt::format("{}:", arch);
   for (std::string_view flags = target.substr(processor.size()); !flags.empty();) {
     const std::string_view flag = flags.substr(0, flags.find(':', 1));
-    if (device.find(flag) == std::string_view::npos) return false;
+    if (present.find(fmt::format("{}:", flag)) == std::string::npos) return false;
     flags.remove_prefix(flag.size());
   }
   return true;
 }
 
-std::string choose_by_name(std::string_view wanted, std::span<const std::string> supported,
-                           std::string_view device) {
-  // The processor itself before its family, and then the most flags.
-  const auto rank = [&](std::string_view arch) {
-    return std::pair(processor_of(arch) == processor_of(wanted), arch.size());
-  };
-  std::string best;
-  for (const std::string& arch : supported) {
-    if (!runs_on(arch, wanted) || (!device.empty() && !runs_on(arch, device))) continue;
-    if (best.empty() || rank(arch) > rank(best)) best = arch;
+/// How code for an architecture gets to run on a device.
+enum class Form : uint8_t { None, Ptx, MachineCode };
+
+Form form_on(const DeviceArch& device, std::string_view target) {
+  const std::optional<Sm> code = parse_sm(target);
+  const std::optional<Sm> card = parse_sm(device.name);
+  if (code && card) {
+    if (code->suffix.empty() ? code->number > card->number : code->number != card->number) {
+      return Form::None;
+    }
+    return code->generation() == card->generation() ? Form::MachineCode : Form::Ptx;
   }
-  if (best.empty() && !device.empty()) return choose_by_name(device, supported, {});
-  return best;
+  const bool runs = device.name.empty() || matches(target, device.name) ||
+                    std::ranges::count(device.also_runs, target) > 0;
+  return runs ? Form::MachineCode : Form::None;
 }
 
-/// Empty where nothing serves.
-std::string choose(std::string_view wanted, std::span<const std::string> supported,
-                   std::string_view device) {
-  const std::optional<Sm> wanted_sm = parse_sm(wanted);
-  const std::optional<Sm> device_sm = parse_sm(device);
-  if (wanted_sm && (device_sm || device.empty())) {
-    return choose_sm(*wanted_sm, supported, device_sm);
+/// What a compiler's code can be used for on one device.
+class Choices {
+ public:
+  Choices(const CompilerArchs& compiler, const DeviceArch& device)
+      : compiler_(compiler), device_(device) {
+    for (const std::string& arch : compiler.supported) {
+      if (can_run(arch)) runnable_.push_back(arch);
+    }
   }
-  if (device_sm) return choose_sm(*device_sm, supported, device_sm);
-  return choose_by_name(wanted, supported, device);
-}
+
+  /// Empty where nothing serves.
+  std::string choose(std::string_view wanted) const {
+    const std::optional<Sm> sm = parse_sm(wanted);
+    std::string chosen = sm ? choose_sm(*sm) : first_of(rank_archs(runnable_, {std::string(wanted)}));
+    if (chosen.empty() && !device_.name.empty()) return first_of(rank_archs(runnable_, device_));
+    return chosen;
+  }
+
+  /// The error for a `wanted` that nothing serves.
+  Error refusal(std::string_view wanted) const {
+    const std::string list = list_names({compiler_.supported.begin(), compiler_.supported.end()});
+    Error error(ErrorCode::Target, "no architecture serves `{}`{}: the compiler supports {}", wanted,
+                on_device(), list.empty() ? "none" : list);
+    if (std::ranges::any_of(compiler_.supported, [&](auto& arch) { return needs_newer_driver(arch); })) {
+      error.notes.push_back(old_driver());
+      error.fix = "update the driver, or use a compiler that is no newer than it";
+    }
+    return error;
+  }
+
+  std::string change(std::string_view wanted, std::string_view chosen) const {
+    return fmt::format("`{}` is not available{}, so `{}` is used{}{}", wanted, on_device(), chosen,
+                       form_on(device_, chosen) == Form::Ptx ? " as PTX" : "",
+                       needs_newer_driver(wanted) ? ": " + old_driver() : "");
+  }
+
+ private:
+  static std::string first_of(const std::vector<std::string>& archs) {
+    return archs.empty() ? "" : archs.front();
+  }
+
+  bool needs_newer_driver(std::string_view arch) const {
+    return form_on(device_, arch) == Form::Ptx && device_.driver_version != 0 &&
+           device_.driver_version < compiler_.portable_driver_version;
+  }
+
+  bool can_run(std::string_view arch) const {
+    return form_on(device_, arch) != Form::None && !needs_newer_driver(arch);
+  }
+
+  std::string choose_sm(const Sm& wanted) const {
+    // The exact number, then those above it rising, then those below it falling.
+    const auto distance = [&](const Sm& sm) {
+      return std::tuple(sm.number < wanted.number, std::abs(sm.number - wanted.number),
+                        !sm.suffix.empty());
+    };
+    std::optional<Sm> best;
+    for (const std::string& name : runnable_) {
+      const std::optional<Sm> sm = parse_sm(name);
+      if (sm && (!best || distance(*sm) < distance(*best))) best = sm;
+    }
+    if (!best) return {};
+    std::string suffixed = fmt::format("sm_{}{}", wanted.number, wanted.suffix);
+    if (best->number == wanted.number && wanted.has_real_suffix() && can_run(suffixed)) {
+      return suffixed;
+    }
+    return fmt::format("sm_{}{}", best->number, best->suffix);
+  }
+
+  std::string on_device() const {
+    return device_.name.empty() ? "" : fmt::format(" on a `{}` device", device_.name);
+  }
+
+  std::string old_driver() const {
+    const auto text = [](uint32_t version) {
+      return fmt::format("{}.{}", version / 1000, version % 1000 / 10);
+    };
+    return fmt::format("the driver, of version {}, cannot translate the PTX of version {}",
+                       text(device_.driver_version), text(compiler_.portable_driver_version));
+  }
+
+  const CompilerArchs& compiler_;
+  const DeviceArch& device_;
+  std::vector<std::string> runnable_;
+};
 
 }  // namespace
 
-std::string resolve_arch(std::string_view wanted, std::span<const std::string> supported,
-                         std::string_view device, const Log& log) {
-  std::string chosen = choose(wanted, supported, device);
-  const std::string on_device = device.empty() ? "" : fmt::format(" on a `{}` device", device);
-  if (chosen.empty()) {
-    const std::string list = list_names({supported.begin(), supported.end()});
-    throw Error(ErrorCode::Target, "no architecture serves `{}`{}: the compiler supports {}",
-                wanted, on_device, list.empty() ? "none" : list);
-  }
-  if (chosen != wanted) {
-    log.warn(fmt::format("`{}` is not available{}, so `{}` is used", wanted, on_device, chosen));
-  }
+std::string resolve_arch(std::string_view wanted, const CompilerArchs& compiler,
+                         const DeviceArch& device, const Log& log) {
+  const Choices choices(compiler, device);
+  std::string chosen = choices.choose(wanted);
+  if (chosen.empty()) throw choices.refusal(wanted);
+  // Flags in another order are no change.
+  if (!matches(chosen, wanted) || !matches(wanted, chosen)) log.warn(choices.change(wanted, chosen));
   return chosen;
 }
 
-std::string resolve_own_arch(std::string_view device, std::span<const std::string> supported,
+std::string resolve_own_arch(const CompilerArchs& compiler, const DeviceArch& device,
                              const Log& log) {
-  if (parse_sm(device)) {
-    std::string suffixed = fmt::format("{}a", device);
-    if (choose(suffixed, supported, device) == suffixed) return suffixed;
+  if (device.name.empty()) {
+    if (compiler.supported.empty()) {
+      throw Error(ErrorCode::Target, "the compiler supports no architecture");
+    }
+    return compiler.supported.front();
   }
-  return resolve_arch(device, supported, device, log);
+  if (parse_sm(device.name)) {
+    std::string suffixed = device.name + 'a';
+    if (Choices(compiler, device).choose(suffixed) == suffixed) return suffixed;
+  }
+  return resolve_arch(device.name, compiler, device, log);
+}
+
+std::vector<std::string> rank_archs(std::span<const std::string> compiled,
+                                    const DeviceArch& device) {
+  const auto merit = [&](const std::string& arch) {
+    const Sm sm = parse_sm(arch).value_or(Sm{});
+    const auto listed_after = device.also_runs.end() - std::ranges::find(device.also_runs, arch);
+    return std::tuple(sm.number, sm.suffix == "a", sm.suffix == "f",
+                      processor_of(arch) == processor_of(device.name), matches(arch, device.name),
+                      std::ranges::count(arch, ':'), listed_after);
+  };
+  std::vector<std::string> ranked;
+  for (const std::string& arch : compiled) {
+    if (!device.name.empty() && form_on(device, arch) != Form::None) ranked.push_back(arch);
+  }
+  std::ranges::stable_sort(ranked, std::greater(), merit);
+  return ranked;
 }
 
 }  // namespace tilebound::host

@@ -1,6 +1,6 @@
 #include "runtime/host/backend.h"
 
-#include "runtime/host/arch.h"
+#include "runtime/host/host.h"
 
 namespace tilebound::host {
 namespace {
@@ -98,7 +98,7 @@ const std::deque<Device>& Backend::devices() const {
       plugin_.check(plugin_->list_devices(handle_, &listed, &count));
       if (count == 0) throw Error(ErrorCode::Target, "the backend `{}` found no device", name_);
       for (size_t index = 0; index < count; ++index) {
-        devices_.emplace_back(*this, index, *listed[index]);
+        devices_.emplace_back(*this, index, read_sized(*listed[index]));
       }
       has_devices_ = true;
     } catch (const Error& error) {
@@ -118,27 +118,44 @@ std::vector<const Device*> Backend::open_devices() const {
   return open;
 }
 
-const tb_plugin_compiler_info& Backend::compiler() const {
+tb_plugin_compiler_info Backend::compiler() const {
   const tb_plugin_compiler_info* info = nullptr;
   plugin_.check(plugin_->describe_compiler(handle_, &info));
-  return *info;
+  if (info == nullptr)
+    throw Error(ErrorCode::Plugin, "the backend `{}` described no compiler", name_);
+  return read_sized(*info);
 }
 
-std::vector<std::string> Backend::archs() const {
-  const tb_plugin_compiler_info& info = compiler();
-  return {info.archs, info.archs + info.arch_count};
+CompilerArchs Backend::compiler_archs() const {
+  const tb_plugin_compiler_info info = compiler();
+  return {texts_of(info.archs, info.arch_count), info.portable_driver_version};
 }
+
+std::vector<std::string> Backend::archs() const { return compiler_archs().supported; }
 
 std::string Backend::arch_for(const Device* device) const {
-  const std::vector<std::string> supported = archs();
-  if (!configured_arch_.empty()) {
-    return resolve_arch(configured_arch_, supported, device != nullptr ? device->arch : "", log_);
-  }
-  if (device != nullptr) return resolve_own_arch(device->arch, supported, log_);
-  if (supported.empty()) {
-    throw Error(ErrorCode::Target, "the backend `{}` supports no architecture", name_);
-  }
-  return supported.front();
+  const DeviceArch capability = device != nullptr ? device->capability : DeviceArch{};
+  if (configured_arch_.empty()) return resolve_own_arch(compiler_archs(), capability, log_);
+  return resolve_arch(configured_arch_, compiler_archs(), capability, log_);
+}
+
+std::vector<std::string> Backend::bundle_archs() const {
+  // A bundle is for other machines, so a device here does not narrow what is configured.
+  if (!configured_arch_.empty()) return {arch_for(nullptr)};
+  const tb_plugin_compiler_info info = compiler();
+  if (info.bundle_arch_count > 0) return texts_of(info.bundle_archs, info.bundle_arch_count);
+  const Device* device = nullptr;
+  reason_unavailable([&] { device = &devices().front(); });
+  return {arch_for(device)};
+}
+
+std::optional<std::string> Backend::choose_built(std::span<const std::string> built,
+                                                 const Device& device) const {
+  const std::vector<std::string> runnable = rank_archs(built, device.capability);
+  if (runnable.empty()) return std::nullopt;
+  if (std::ranges::count(runnable, configured_arch_) > 0) return configured_arch_;
+  const std::vector<std::string> near = rank_archs(runnable, {configured_arch_});
+  return near.empty() ? runnable.front() : near.front();
 }
 
 std::string Backend::fingerprint() const {

@@ -32,6 +32,12 @@ class Backend {
   std::vector<std::string> archs() const;
   /// Resolves the configured architecture, else the own one of `device`, else the lowest.
   std::string arch_for(const Device* device) const;
+  /// What a bundle is built for where only the backend is named.
+  std::vector<std::string> bundle_archs() const;
+  /// Among code that is already `built`, what `device` should run: that for the configured
+  /// architecture, else the best. It needs no compiler.
+  std::optional<std::string> choose_built(std::span<const std::string> built,
+                                          const Device& device) const;
 
   /// All that decides its code, besides the program and the architecture.
   std::string fingerprint() const;
@@ -40,7 +46,8 @@ class Backend {
   std::string emit(std::string_view ir, const std::string& arch, const std::string& stage) const;
 
  private:
-  const tb_plugin_compiler_info& compiler() const;
+  tb_plugin_compiler_info compiler() const;
+  CompilerArchs compiler_archs() const;
 
   std::string name_;
   Plugin plugin_;

@@ -20,6 +20,7 @@ Device::Device(const Backend& owner, size_t index, const tb_plugin_device_info& 
     : backend(owner),
       name(text_of(info.name)),
       arch(text_of(info.arch)),
+      capability{arch, texts_of(info.also_runs, info.also_runs_count), info.driver_version},
       description(text_of(info.description)),
       memory(Memory{info.memory_kind, info.memory_index}.home()),
       is_reference((info.features & TB_PLUGIN_DEVICE_REFERENCE) != 0),

@@ -8,6 +8,7 @@
 #include <mutex>
 #include <span>
 
+#include "runtime/host/arch.h"
 #include "runtime/host/plugin.h"
 #include "runtime/host/source_file.h"
 
@@ -63,6 +64,7 @@ class Device {
   const Backend& backend;
   const std::string name;
   const std::string arch;
+  const DeviceArch capability;
   const std::string description;
   const Memory memory;
   const bool is_reference;

@@ -193,7 +193,7 @@ Target Host::find_target(std::string_view name) const {
   const Device* device = nullptr;
   reason_unavailable([&] { device = device_named(owner, name); });
   if (device != nullptr || name == owner.name()) return {&owner, owner.arch_for(device), device};
-  return {&owner, resolve_arch(name.substr(owner.name().size() + 1), owner.archs(), "", log_)};
+  return {&owner, resolve_arch(name.substr(owner.name().size() + 1), {owner.archs()}, {}, log_)};
 }
 
 void Host::synchronize() const {

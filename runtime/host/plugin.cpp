@@ -100,7 +100,7 @@ Plugin::Plugin(const fs::path& path) {
     throw Error(ErrorCode::Plugin, "`{}` has version {} of the plugin ABI, and this runtime has {}",
                 path.string(), table->version, TB_PLUGIN_VERSION);
   }
-  if (table != nullptr) std::memcpy(&table_, table, std::min(table->size, sizeof table_));
+  if (table != nullptr) table_ = read_sized(*table);
   if (!is_complete(table_)) {
     throw Error(ErrorCode::Plugin, "`{}` has an incomplete table", path.string());
   }
@@ -118,6 +118,12 @@ void Plugin::raise(tb_plugin_error* error) const {
   std::istringstream notes(text_of(error->notes));
   for (std::string note; std::getline(notes, note);) raised.notes.push_back(note);
   throw std::move(raised);
+}
+
+std::vector<std::string> texts_of(const char* const* texts, size_t count) {
+  std::vector<std::string> all;
+  for (size_t k = 0; texts != nullptr && k < count; ++k) all.push_back(text_of(texts[k]));
+  return all;
 }
 
 }  // namespace tilebound::host

@@ -1,8 +1,11 @@
 // A plugin's shared object, and calls across its table.
 #pragma once
 
+#include <algorithm>
+#include <cstring>
 #include <filesystem>
 #include <string>
+#include <vector>
 
 #include "plugins/abi/tilebound_plugin.h"
 
@@ -31,7 +34,16 @@ class Plugin {
   std::string build_;
 };
 
+/// A struct from a plugin, which may know fewer of its members or more.
+template <typename Sized>
+Sized read_sized(const Sized& given) {
+  Sized known{};
+  std::memcpy(&known, &given, std::min(given.size, sizeof known));
+  return known;
+}
+
 /// Reads a string from a plugin, which may be null.
 inline std::string text_of(const char* text) { return text != nullptr ? text : ""; }
+std::vector<std::string> texts_of(const char* const* texts, size_t count);
 
 }  // namespace tilebound::host

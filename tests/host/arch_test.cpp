@@ -9,7 +9,7 @@ class Arch : public testing::Test {
  protected:
   std::string resolve(const char* wanted, const std::vector<std::string>& supported,
                       const char* device = "") {
-    return resolve_arch(wanted, supported, device, log);
+    return resolve_arch(wanted, {supported}, {device}, log);
   }
 
   Heard heard;
@@ -36,14 +36,60 @@ TEST_F(Arch, ASuffixHoldsOnlyOnItsBase) {
   EXPECT_EQ(resolve("sm_100a", {"sm_90", "sm_100"}), "sm_100a");
   EXPECT_EQ(resolve("sm_100a", {"sm_90", "sm_100", "sm_120"}, "sm_120"), "sm_100");
   EXPECT_EQ(resolve("sm_100a", {"sm_90", "sm_120"}), "sm_120");
+  EXPECT_EQ(resolve("sm_90f", {"sm_90"}), "sm_90");
 }
 
 TEST_F(Arch, ADevicePrefersItsSuffixedFormWithoutAWarning) {
-  const std::vector<std::string> supported = {"sm_80", "sm_90"};
-  EXPECT_EQ(resolve_own_arch("sm_90", supported, log), "sm_90a");
-  EXPECT_EQ(resolve_own_arch("sm_80", supported, log), "sm_80");
+  const CompilerArchs compiler{{"sm_80", "sm_90"}};
+  EXPECT_EQ(resolve_own_arch(compiler, {"sm_90"}, log), "sm_90a");
+  EXPECT_EQ(resolve_own_arch(compiler, {"sm_80"}, log), "sm_80");
   EXPECT_THAT(heard.warnings, IsEmpty());
-  EXPECT_EQ(resolve_own_arch("sm_120", supported, log), "sm_90");
+  EXPECT_EQ(resolve_own_arch(compiler, {}, log), "sm_80");
+  EXPECT_THAT(heard.warnings, IsEmpty());
+}
+
+TEST_F(Arch, ADeviceNewerThanTheCompilerGetsPtx) {
+  EXPECT_EQ(resolve_own_arch({{"sm_80", "sm_90"}, 12040}, {"sm_120", {}, 13000}, log), "sm_90");
+  EXPECT_THAT(heard.warnings, ElementsAre(HasSubstr("`sm_90` is used as PTX")));
+}
+
+TEST_F(Arch, ADriverOlderThanTheCompilerGetsOnlyMachineCode) {
+  const CompilerArchs compiler{{"sm_75", "sm_80", "sm_86", "sm_90"}, 12090};
+  EXPECT_EQ(resolve_arch("sm_80", compiler, {"sm_90", {}, 12090}, log), "sm_80");
+  EXPECT_EQ(resolve_arch("sm_80", compiler, {"sm_89", {}, 12040}, log), "sm_80");
+  EXPECT_THAT(heard.warnings, IsEmpty());
+  EXPECT_EQ(resolve_arch("sm_80", compiler, {"sm_90", {}, 12040}, log), "sm_90");
+  EXPECT_THAT(heard.warnings, ElementsAre(AllOf(HasSubstr("12.4"), HasSubstr("12.9"))));
+
+  const Error error = error_of([&] { resolve_own_arch(compiler, {"sm_100", {}, 12080}, log); });
+  EXPECT_THAT(error.render("", ""), AllOf(HasSubstr("[target]"), HasSubstr("12.8")));
+}
+
+TEST_F(Arch, ADeviceSaysWhichOtherLevelsItRuns) {
+  const CompilerArchs compiler{{"sse4", "avx2", "avx512", "neon"}};
+  const DeviceArch device{"avx2", {"sse4"}};
+  EXPECT_EQ(resolve_arch("sse4", compiler, device, log), "sse4");
+  EXPECT_THAT(heard.warnings, IsEmpty());
+  EXPECT_EQ(resolve_arch("avx512", compiler, device, log), "avx2");
+  EXPECT_EQ(resolve_own_arch({{"sse4"}}, device, log), "sse4");
+}
+
+TEST_F(Arch, CompiledCodeIsRankedForADevice) {
+  const std::vector<std::string> all = {
+      "sse4", "avx2", "avx512", "neon", "sm_75", "sm_90a", "sm_80", "sm_90", "sm_100",
+      "gfx9-4-generic", "gfx942", "gfx942:xnack+", "gfx942:xnack-", "gfx90a"};
+  EXPECT_THAT(rank_archs(all, {"sm_90"}), ElementsAre("sm_90a", "sm_90", "sm_80", "sm_75"));
+  EXPECT_THAT(rank_archs(all, {"sm_120"}), ElementsAre("sm_100", "sm_90", "sm_80", "sm_75"));
+  EXPECT_THAT(rank_archs(all, {"sm_70"}), IsEmpty());
+  EXPECT_THAT(rank_archs(all, {"gfx942:sramecc+:xnack-"}),
+              ElementsAre("gfx942:xnack-", "gfx942", "gfx9-4-generic"));
+  EXPECT_THAT(rank_archs(all, {"avx512", {"avx2", "sse4"}}), ElementsAre("avx512", "avx2", "sse4"));
+}
+
+TEST_F(Arch, FlagsInAnotherOrderAreNoChange) {
+  EXPECT_EQ(resolve("gfx942:xnack-:sramecc+", {"gfx942", "gfx942:sramecc+:xnack-"}),
+            "gfx942:sramecc+:xnack-");
+  EXPECT_THAT(heard.warnings, IsEmpty());
 }
 
 TEST_F(Arch, WarnsOnceOfAChange) {

@@ -101,6 +101,19 @@ TEST_F(Plugins, TargetsAreConfiguredOrTheDevicesOwn) {
   EXPECT_EQ(start("backend.stub.target = 'sm_90'").find_target("stub:7").arch, "sm_80");
 }
 
+TEST_F(Plugins, BuiltCodeIsChosenForTheDeviceAndTheConfiguration) {
+  const auto choose = [&](const char* device, const std::vector<std::string>& built) {
+    return host->backend("stub").choose_built(built, host->find_device(device)).value_or("none");
+  };
+  start();
+  EXPECT_EQ(choose("stub", {"sm_80", "sm_90a"}), "sm_90a");
+  EXPECT_EQ(choose("stub:7", {"sm_80", "sm_90a"}), "sm_80");
+  EXPECT_EQ(choose("stub:7", {"sm_90a"}), "none");
+  start("backend.stub.target = 'sm_86'");
+  EXPECT_EQ(choose("stub", {"sm_80", "sm_90a"}), "sm_80");
+  EXPECT_EQ(choose("stub", {"sm_90a"}), "sm_90a");
+}
+
 TEST_F(Plugins, ADiagnosticDeviceIsNeverTheDefault) {
   EXPECT_EQ(start().best_device().name, "stub:7");
   EXPECT_EQ(host->device_for({Memory::CudaManaged, 7}).name, "stub:7");
