@@ -6,8 +6,7 @@ set(TILEBOUND_SANITIZE "" CACHE STRING "Sanitizers to build with, such as addres
 
 include(cmake/Settings.cmake)
 include(cmake/Targets.cmake)
-
-find_package(fmt REQUIRED)
+include(cmake/Fmt.cmake)
 
 add_subdirectory(runtime/support)
 add_subdirectory(runtime/ir)
@@ -35,6 +34,8 @@ add_subdirectory(backends/cuda)
 add_subdirectory(frontend_api/cli)
 add_subdirectory(frontend_api/python)
 add_subdirectory(frontend_api/examples)
+
+include(cmake/Install.cmake)
 
 if(TILEBOUND_TESTS)
   enable_testing()

@@ -4,7 +4,7 @@
 function(tilebound_library name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   add_library(tilebound_${name} STATIC ${sources})
-  target_include_directories(tilebound_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_include_directories(tilebound_${name} PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
   list(TRANSFORM ARGN PREPEND tilebound_ OUTPUT_VARIABLE used)
   target_link_libraries(tilebound_${name} PUBLIC ${used})
 endfunction()

@@ -4,11 +4,12 @@ find_package(nlohmann_json REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(tilebound_cli ${sources})
 target_include_directories(tilebound_cli PRIVATE ${PROJECT_SOURCE_DIR})
-target_link_libraries(tilebound_cli PRIVATE tilebound tilebound_headers fmt::fmt CLI11::CLI11
+target_link_libraries(tilebound_cli PRIVATE tilebound tilebound_headers tilebound_fmt CLI11::CLI11
                                             nlohmann_json::nlohmann_json)
 # Its time goes to the library, while CLI11 and the JSON library are slow to optimise.
 set_source_files_properties(main.cpp plan_page.cpp refusal_page.cpp reports.cpp
                             PROPERTIES COMPILE_OPTIONS -O0)
-set_target_properties(tilebound_cli PROPERTIES OUTPUT_NAME tilebound INSTALL_RPATH "$ORIGIN/../lib")
+set_target_properties(tilebound_cli PROPERTIES
+                      OUTPUT_NAME tilebound EXPORT_NAME cli INSTALL_RPATH "$ORIGIN/../lib")
 
-install(TARGETS tilebound_cli DESTINATION bin)
+install(TARGETS tilebound_cli EXPORT tilebound DESTINATION bin)

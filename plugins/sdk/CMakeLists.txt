@@ -1,4 +1,23 @@
 tilebound_library(sdk abi ir support)
+add_library(tilebound::sdk ALIAS tilebound_sdk)
+
+# Installed, the kit is its static libraries and all the headers that they need, fmt's included.
+set(headers include/tilebound/sdk)
+foreach(name IN ITEMS sdk ir support fmt)
+  set_target_properties(tilebound_${name} PROPERTIES EXPORT_NAME ${name})
+  install(TARGETS tilebound_${name} EXPORT tilebound
+          ARCHIVE DESTINATION lib/tilebound/sdk INCLUDES DESTINATION ${headers})
+endforeach()
+target_compile_features(tilebound_sdk INTERFACE cxx_std_20)
+foreach(folder IN ITEMS plugins/abi plugins/sdk runtime/ir runtime/support)
+  install(DIRECTORY ${PROJECT_SOURCE_DIR}/${folder}/ DESTINATION ${headers}/${folder}
+          FILES_MATCHING PATTERN *.h)
+endforeach()
+install(DIRECTORY $<TARGET_PROPERTY:fmt::fmt,INTERFACE_INCLUDE_DIRECTORIES>/fmt
+        DESTINATION ${headers})
+
+set(tilebound_PLUGIN_EXPORTS ${PROJECT_SOURCE_DIR}/plugins/abi/exports.map CACHE INTERNAL "")
+include(AddPlugin.cmake)
 
 # tilebound_plugin(cuda gpu) makes two targets from the folder's sources. The module plugin_cuda is
 # plugin.cpp, and becomes lib/tilebound/libtilebound_cuda.so. The rest is the static library
@@ -9,16 +28,10 @@ function(tilebound_plugin name)
   list(REMOVE_ITEM sources ${CMAKE_CURRENT_SOURCE_DIR}/plugin.cpp)
   set_target_properties(tilebound_${name} PROPERTIES SOURCES "${sources}")
 
-  set(exports ${PROJECT_SOURCE_DIR}/plugins/abi/exports.map)
-  add_library(plugin_${name} MODULE plugin.cpp)
+  tilebound_add_plugin(${name} plugin.cpp)
   target_link_libraries(plugin_${name} PRIVATE tilebound_${name})
-  # The build id is part of the key of every cache entry that the plugin makes.
-  target_link_options(plugin_${name} PRIVATE
-                      LINKER:--version-script=${exports},--no-undefined,--build-id)
   set_target_properties(plugin_${name} PROPERTIES
-                        OUTPUT_NAME tilebound_${name}
-                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/tilebound
-                        LINK_DEPENDS ${exports})
+                        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/tilebound)
   add_dependencies(plugins plugin_${name})
   install(TARGETS plugin_${name} LIBRARY DESTINATION lib/tilebound)
 endfunction()

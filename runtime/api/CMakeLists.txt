@@ -7,4 +7,5 @@ target_link_libraries(tilebound PUBLIC tilebound_headers PRIVATE tilebound_launc
 target_link_options(tilebound PRIVATE LINKER:--version-script=${exports},--no-undefined)
 set_target_properties(tilebound PROPERTIES LINK_DEPENDS ${exports})
 
-install(TARGETS tilebound DESTINATION lib)
+add_library(tilebound::tilebound ALIAS tilebound)
+install(TARGETS tilebound EXPORT tilebound DESTINATION lib)

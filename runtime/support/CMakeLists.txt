@@ -1,2 +1,1 @@
-tilebound_library(support)
-target_link_libraries(tilebound_support PUBLIC fmt::fmt)
+tilebound_library(support fmt)
