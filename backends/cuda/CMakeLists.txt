@@ -1,5 +1,4 @@
 tilebound_plugin(cuda cuda_emit)
-target_link_libraries(tilebound_cuda PUBLIC ${CMAKE_DL_LIBS})
 
 # The emitter is a library of its own, which tests use without the rest.
 get_target_property(sources tilebound_cuda SOURCES)

@@ -2,21 +2,14 @@
 #pragma once
 
 #include "backends/cuda/nvrtc.h"
-#include "backends/gpu/recipe.h"
+#include "backends/gpu/host/archive.h"
 
 namespace tilebound::cuda {
 
 struct Artifact {
-  struct Entry {
-    std::string name;
-    gpu::Recipe recipe;
-  };
-
   int arch = 0;  ///< Such as 90.
   Code code;
-  int tensor_count = 0;  ///< Of those that have a slot.
-  int argument_count = 0;
-  std::vector<Entry> entries;  ///< One for each block loop.
+  gpu::LaunchPlan plan;
 };
 
 std::string write_artifact(Artifact artifact);

@@ -4,7 +4,6 @@
 
 #include "backends/cuda/device.h"
 #include "backends/cuda/emit/emit.h"
-#include "backends/cuda/executable.h"
 #include "runtime/ir/text.h"
 
 namespace tilebound::cuda {
@@ -39,7 +38,7 @@ struct Translation {
         lowered(gpu::lower(program, target_for(arch, source.arch.ends_with('a')))),
         text(emit_source(program, lowered, arch)) {
     check_clusters(program, arch);
-    for (const gpu::Recipe& recipe : lowered.recipes) check_parameter_count(recipe);
+    for (const gpu::Recipe& recipe : lowered.recipes) gpu::Arguments::check_count(recipe);
   }
 
   int arch;
@@ -70,15 +69,11 @@ sdk::CompilerInfo Backend::describe_compiler() {
 sdk::Compiled Backend::compile(const sdk::Source& source) {
   const Translation translation(source);
   const ir::Program& program = translation.program;
-  Artifact artifact{
-      .arch = translation.arch,
-      .code = nvrtc().compile(translation.text, source.arch),
-      .tensor_count = static_cast<int>(
-          std::ssize(program.tensors) -
-          std::ranges::count(program.tensors, ir::Tensor::Kind::Shared, &ir::Tensor::kind)),
-      .argument_count = static_cast<int>(program.body.arguments.size())};
+  Artifact artifact{.arch = translation.arch,
+                    .code = nvrtc().compile(translation.text, source.arch),
+                    .plan = gpu::LaunchPlan::for_program(program)};
   for (const gpu::Recipe& recipe : translation.lowered.recipes) {
-    artifact.entries.push_back({entry_name(program, artifact.entries.size()), recipe});
+    artifact.plan.entries.push_back({entry_name(program, artifact.plan.entries.size()), recipe});
   }
   return {write_artifact(std::move(artifact)), translation.lowered.report};
 }

@@ -3,11 +3,10 @@
 #include "runtime/support/error.h"
 
 namespace tilebound::cuda {
-
 namespace {
 
-SharedLibrary open_driver(const std::string& path) {
-  return {"the CUDA driver", {path.empty() ? "libcuda.so.1" : path},
+gpu::SharedLibrary open_driver(const std::string& path) {
+  return {"the CUDA driver", {path.empty() ? "libcuda.so.1" : path}, "CUDA 12",
           "install NVIDIA's driver, or set backend.cuda.driver to the library's path"};
 }
 
@@ -22,7 +21,7 @@ int installed_driver_version(const std::string& path) {
   }
 }
 
-Driver::Driver(const std::string& path) : library_(open_driver(path)) {
+Driver::Driver(const std::string& path) : VendorApi(Vendor::Cuda, open_driver(path)) {
   if (const int result = library_.find<int(unsigned)>("cuInit")(0)) {
     throw Error(ErrorCode::Target, "the CUDA driver did not start: {}", describe(result));
   }
@@ -43,10 +42,9 @@ int Driver::attribute_of(int device, int attribute) const {
   return value;
 }
 
-void Driver::fail(const char* call, int result) const {
-  const bool is_limit = result == kErrorOutOfMemory || result == kErrorLaunchOutOfResources;
-  throw Error(is_limit ? ErrorCode::Limit : ErrorCode::Plugin, "{} failed with {}", call,
-              describe(result));
+void Driver::copy(gpu::Address destination, const void* source, size_t size,
+                  gpu::Stream stream) const {
+  copy_async_(destination, source, size, stream);
 }
 
 }  // namespace tilebound::cuda

@@ -26,7 +26,7 @@ std::vector<std::string> usual_places(int driver_version) {
   folders.emplace_back("/usr/local/cuda/lib64");
   // In a wheel, this plugin lies in site-packages/tilebound/lib/tilebound.
   const fs::path packages =
-      (folder_holding(reinterpret_cast<const void*>(&usual_places)) / "../../..")
+      (gpu::folder_holding(reinterpret_cast<const void*>(&usual_places)) / "../../..")
           .lexically_normal();
   if (packages.parent_path().filename().string().ends_with("-packages")) {
     folders.push_back(packages / "nvidia/cu13/lib");
@@ -49,7 +49,7 @@ std::vector<std::string> usual_places(int driver_version) {
 }  // namespace
 
 Nvrtc::Nvrtc(const std::string& path, int driver_version)
-    : library_("NVRTC", path.empty() ? usual_places(driver_version) : std::vector{path},
+    : library_("NVRTC", path.empty() ? usual_places(driver_version) : std::vector{path}, "CUDA 12",
                "install the CUDA toolkit or the nvidia-cuda-nvrtc wheel, or set "
                "backend.cuda.nvrtc to the library's path") {
   check(library_.find<int(int*, int*)>("nvrtcVersion")(&major_, &minor_));
@@ -72,7 +72,7 @@ std::vector<std::string> Nvrtc::archs() const {
 Code Nvrtc::compile(const std::string& source, std::string_view arch) const {
   // NVRTC opens its companion by name alone, which finds it outside the loader's folders only once
   // it is loaded. Where it is missing, the log says so.
-  const fs::path folder = folder_holding(library_.find<const void>("nvrtcVersion"));
+  const fs::path folder = gpu::folder_holding(library_.find<const void>("nvrtcVersion"));
   dlopen((folder / ("libnvrtc-builtins.so." + version())).c_str(), RTLD_LAZY | RTLD_LOCAL);
 
   using Names = const char* const*;

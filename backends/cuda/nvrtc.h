@@ -1,7 +1,7 @@
 // NVIDIA's run-time compiler, declared here so that building needs no toolkit.
 #pragma once
 
-#include "backends/cuda/shared_library.h"
+#include "backends/gpu/host/shared_library.h"
 
 namespace tilebound::cuda {
 
@@ -31,7 +31,7 @@ class Nvrtc {
   /// What `nvrtcGet<what>` gives.
   std::string output_of(Program program, std::string_view what) const;
 
-  SharedLibrary library_;
+  gpu::SharedLibrary library_;
   int major_ = 0;
   int minor_ = 0;
 };

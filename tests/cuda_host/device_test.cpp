@@ -57,14 +57,14 @@ class CudaDevice : public testing::Test {
   std::optional<Device> device{std::in_place, driver, 0};
   Artifact artifact{90,
                     {"cubin", "ptx"},
-                    1,
-                    1,
-                    {{"k",
-                      {.threads = 128,
-                       .slots = {{Slot::Kind::Argument, 0}, {Slot::Kind::Address, 0}},
-                       .counts = {{{{Slot::Kind::Argument, 0}}}},
-                       .max_grid = {100, 1, 1}}}}};
-  gpu::Recipe& recipe = artifact.entries[0].recipe;
+                    {1,
+                     1,
+                     {{"k",
+                       {.threads = 128,
+                        .slots = {{Slot::Kind::Argument, 0}, {Slot::Kind::Address, 0}},
+                        .counts = {{{{Slot::Kind::Argument, 0}}}},
+                        .max_grid = {100, 1, 1}}}}}};
+  gpu::Recipe& recipe = artifact.plan.entries[0].recipe;
 };
 
 TEST_F(CudaDevice, ARepeatedLaunchIsOneQueryAndOneLaunch) {
@@ -119,8 +119,8 @@ TEST_F(CudaDevice, RefusesAClusterThatTheDeviceCannotRun) {
 }
 
 TEST_F(CudaDevice, OnlyAKernelThatFollowsOneOfItsOwnLaunchStartsEarly) {
-  artifact.entries.resize(3, Artifact::Entry(artifact.entries[0]));
-  artifact.entries[0].recipe.counts[1] = {{.value = 0}};
+  artifact.plan.entries.resize(3, gpu::LaunchPlan::Entry(artifact.plan.entries[0]));
+  artifact.plan.entries[0].recipe.counts[1] = {{.value = 0}};
   launch(*load(), 5);
   artifact.arch = 80;
   launch(*load(), 5);

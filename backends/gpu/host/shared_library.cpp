@@ -1,13 +1,14 @@
-#include "backends/cuda/shared_library.h"
+#include "backends/gpu/host/shared_library.h"
 
 #include <dlfcn.h>
 
 #include "runtime/support/error.h"
 
-namespace tilebound::cuda {
+namespace tilebound::gpu {
 
 SharedLibrary::SharedLibrary(std::string_view what, const std::vector<std::string>& candidates,
-                             std::string_view fix) {
+                             std::string_view oldest, std::string_view fix)
+    : oldest_(oldest) {
   Error missing(ErrorCode::Target, "{} was not found", what);
   for (const std::string& candidate : candidates) {
     handle_ = dlopen(candidate.c_str(), RTLD_LAZY | RTLD_LOCAL);
@@ -21,9 +22,16 @@ SharedLibrary::SharedLibrary(std::string_view what, const std::vector<std::strin
 void* SharedLibrary::address_of(const char* name) const {
   void* address = dlsym(handle_, name);
   if (!address) {
-    throw Error(ErrorCode::Target, "{} has no `{}`", name_, name).with_fix("use CUDA 12 or later");
+    throw Error(ErrorCode::Target, "{} has no `{}`", name_, name)
+        .with_fix(fmt::format("use {} or later", oldest_));
   }
   return address;
+}
+
+bool is_loaded(const std::string& name) {
+  void* handle = dlopen(name.c_str(), RTLD_LAZY | RTLD_NOLOAD);
+  if (handle) dlclose(handle);
+  return handle != nullptr;
 }
 
 std::filesystem::path folder_holding(const void* function) {
@@ -32,4 +40,4 @@ std::filesystem::path folder_holding(const void* function) {
   return std::filesystem::absolute(info.dli_fname).parent_path();
 }
 
-}  // namespace tilebound::cuda
+}  // namespace tilebound::gpu
