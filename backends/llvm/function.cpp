@@ -4,24 +4,28 @@
 
 #include <cstring>
 #include <optional>
+#include <utility>
 
 #include "backends/llvm/module.h"
+#include "runtime/support/error.h"
 
 namespace tilebound::llvm {
 namespace {
-
-unsigned alignment_of(Element element) { return (bits_of(element) + 7) / 8; }
 
 LLVMAttributeRef attribute(LLVMContextRef context, const char* name, uint64_t value = 0) {
   return LLVMCreateEnumAttribute(context, LLVMGetEnumAttributeKindForName(name, std::strlen(name)),
                                  value);
 }
 
-void annotate(LLVMContextRef context, LLVMValueRef instruction, const char* kind,
-              std::vector<LLVMMetadataRef> items) {
-  LLVMSetMetadata(
-      instruction, LLVMGetMDKindIDInContext(context, kind, std::strlen(kind)),
-      LLVMMetadataAsValue(context, LLVMMDNodeInContext2(context, items.data(), items.size())));
+void attach(LLVMContextRef context, LLVMValueRef value, const char* kind,
+            std::vector<LLVMMetadataRef> items) {
+  const unsigned id = LLVMGetMDKindIDInContext(context, kind, std::strlen(kind));
+  LLVMMetadataRef node = LLVMMDNodeInContext2(context, items.data(), items.size());
+  if (LLVMIsAFunction(value) != nullptr) return LLVMGlobalSetMetadata(value, id, node);
+  // The builder may have folded what would have been an instruction.
+  if (LLVMIsAInstruction(value) != nullptr) {
+    LLVMSetMetadata(value, id, LLVMMetadataAsValue(context, node));
+  }
 }
 
 }  // namespace
@@ -45,8 +49,20 @@ Function::Function(Module& module, const std::string& name, const std::vector<El
       module_, name.c_str(),
       LLVMFunctionType(LLVMVoidTypeInContext(context_), types.data(), types.size(), 0));
   if (linkage == Linkage::Private) LLVMSetLinkage(function_, LLVMInternalLinkage);
-  LLVMAddAttributeAtIndex(function_, LLVMAttributeFunctionIndex, attribute(context_, "nounwind"));
+  begin();
+}
 
+Function::Function(LLVMValueRef declaration)
+    : module_(LLVMGetGlobalParent(declaration)),
+      context_(LLVMGetModuleContext(module_)),
+      builder_(LLVMCreateBuilderInContext(context_)),
+      function_(declaration) {
+  LLVMSetLinkage(function_, LLVMInternalLinkage);
+  begin();
+}
+
+void Function::begin() {
+  set_attribute("nounwind");
   enter(new_block());
   LLVMBasicBlockRef start = new_block();
   end_of_frame_ = LLVMBuildBr(builder_, start);
@@ -54,7 +70,9 @@ Function::Function(Module& module, const std::string& name, const std::vector<El
 }
 
 Function::~Function() {
-  LLVMBuildRetVoid(builder_);
+  const bool has_result =
+      LLVMGetReturnType(LLVMGlobalGetValueType(function_)) != LLVMVoidTypeInContext(context_);
+  (has_result ? LLVMBuildUnreachable : LLVMBuildRetVoid)(builder_);
   LLVMDisposeBuilder(builder_);
 }
 
@@ -68,6 +86,18 @@ void Function::set_attribute(const std::string& key, const std::string& value) {
   LLVMAddTargetDependentFunctionAttr(function_, key.c_str(), value.c_str());
 }
 
+void Function::set_attribute(const char* name) {
+  LLVMAddAttributeAtIndex(function_, LLVMAttributeFunctionIndex, attribute(context_, name));
+}
+
+void Function::set_atomic_scope(const std::string& scope) { atomic_scope_ = scope; }
+
+void Function::annotate(Val value, const char* kind, const std::vector<Val>& items) {
+  std::vector<LLVMMetadataRef> nodes;
+  for (const Val item : items) nodes.push_back(LLVMValueAsMetadata(item.handle));
+  attach(context_, value.handle, kind, std::move(nodes));
+}
+
 Val Function::address_of(const std::string& name) {
   return {this, LLVMGetNamedFunction(module_, name.c_str())};
 }
@@ -75,6 +105,7 @@ Val Function::address_of(const std::string& name) {
 LLVMTypeRef Function::type(Element element, int width) const {
   if (width > 1) return LLVMVectorType(type(element), width);
   switch (element) {
+    case Element::BF16: return LLVMBFloatTypeInContext(context_);
     case Element::F16: return LLVMHalfTypeInContext(context_);
     case Element::F32: return LLVMFloatTypeInContext(context_);
     case Element::F64: return LLVMDoubleTypeInContext(context_);
@@ -95,6 +126,7 @@ Val Function::constant_bytes(const std::string& bytes) {
   LLVMValueRef global = LLVMAddGlobal(module_, LLVMTypeOf(contents), "bytes");
   LLVMSetInitializer(global, contents);
   LLVMSetGlobalConstant(global, 1);
+  LLVMSetAlignment(global, sizeof(uint64_t));
   LLVMSetLinkage(global, LLVMPrivateLinkage);
   return {this, global};
 }
@@ -121,10 +153,10 @@ void Function::when(Val condition, const Body& body, Odds odds) {
   LLVMValueRef jump = LLVMBuildCondBr(builder_, condition.handle, inside, after);
   if (odds == Odds::Rare) {
     const std::string_view name = "branch_weights";
-    annotate(context_, jump, "prof",
-             {LLVMMDStringInContext2(context_, name.data(), name.size()),
-              LLVMValueAsMetadata(constant(Element::I32, 1).handle),
-              LLVMValueAsMetadata(constant(Element::I32, 2000).handle)});
+    attach(context_, jump, "prof",
+           {LLVMMDStringInContext2(context_, name.data(), name.size()),
+            LLVMValueAsMetadata(constant(Element::I32, 1).handle),
+            LLVMValueAsMetadata(constant(Element::I32, 2000).handle)});
   }
   enter(inside);
   body();
@@ -190,100 +222,33 @@ void Function::count(Val first, Val end, int64_t step, const std::function<void(
   });
 }
 
-void Function::leave() {
-  LLVMBuildRetVoid(builder_);
+void Function::repeat(const Body& body) {
+  LLVMBasicBlockRef start = new_block();
+  LLVMBasicBlockRef outer = std::exchange(after_loop_, LLVMCreateBasicBlockInContext(context_, ""));
+  LLVMBuildBr(builder_, start);
+  enter(start);
+  body();
+  LLVMBuildBr(builder_, start);
+  LLVMAppendExistingBasicBlock(function_, after_loop_);
+  enter(std::exchange(after_loop_, outer));
+}
+
+void Function::leave_loop() {
+  LLVMBuildBr(builder_, after_loop_);
   enter(new_block());
 }
 
-Val Function::stack(Element element, int count) {
-  LLVMBasicBlockRef here = LLVMGetInsertBlock(builder_);
-  LLVMPositionBuilderBefore(builder_, end_of_frame_);
-  LLVMValueRef slot = LLVMBuildAlloca(builder_, type(element, count), "");
-  LLVMSetAlignment(slot, 16);
-  enter(here);
-  return {this, slot};
+void Function::leave(Val result) {
+  if (result) {
+    LLVMBuildRet(builder_, result.handle);
+  } else {
+    LLVMBuildRetVoid(builder_);
+  }
+  enter(new_block());
 }
 
-Val Function::stack_array(const std::vector<Val>& words) {
-  const Val array = stack(Element::I64, static_cast<int>(words.size()));
-  for (int64_t k = 0; k < std::ssize(words); ++k)
-    store(advance(array, Element::I64, integer(k)), words[k]);
-  return array;
-}
-
-Val Function::advance(Val pointer, Element element, Val index) {
-  if (index.is(0)) return pointer;
-  return {this, LLVMBuildGEP2(builder_, type(element), pointer.handle, &index.handle, 1, "")};
-}
-
-Val Function::load(Val pointer, Element element, int width) {
-  if (pointer.width() > 1) return load_masked(pointer, element, splat(boolean(true), width));
-  LLVMValueRef value = LLVMBuildLoad2(builder_, type(element, width), pointer.handle, "");
-  LLVMSetAlignment(value, alignment_of(element));
-  return {this, value};
-}
-
-void Function::store(Val pointer, Val value) {
-  if (pointer.width() > 1) return store_masked(pointer, value, splat(boolean(true), value.width()));
-  LLVMSetAlignment(LLVMBuildStore(builder_, value.handle, pointer.handle),
-                   alignment_of(value.element()));
-}
-
-void Function::align_argument(Val call, int argument, Element element) {
-  LLVMAddCallSiteAttribute(call.handle, argument + 1,
-                           attribute(context_, "align", alignment_of(element)));
-}
-
-Val Function::load_masked(Val pointer, Element element, Val mask) {
-  const Val zeros = splat(constant(element, 0), mask.width());
-  const Val value = call_intrinsic(pointer.width() > 1 ? "llvm.masked.gather" : "llvm.masked.load",
-                                   {LLVMTypeOf(zeros.handle), LLVMTypeOf(pointer.handle)},
-                                   {pointer, mask, zeros});
-  align_argument(value, 0, element);
-  return value;
-}
-
-void Function::store_masked(Val pointer, Val value, Val mask) {
-  const Val call = call_intrinsic(pointer.width() > 1 ? "llvm.masked.scatter" : "llvm.masked.store",
-                                  {LLVMTypeOf(value.handle), LLVMTypeOf(pointer.handle)},
-                                  {value, pointer, mask});
-  align_argument(call, 1, value.element());
-}
-
-void Function::store_streaming(Val pointer, Val value, int alignment) {
-  LLVMValueRef store = LLVMBuildStore(builder_, value.handle, pointer.handle);
-  LLVMSetAlignment(store, alignment);
-  annotate(context_, store, "nontemporal", {LLVMValueAsMetadata(constant(Element::I32, 1).handle)});
-}
-
-void Function::prefetch(Val pointer) {
-  const Val for_reading = constant(Element::I32, 0);
-  const Val into_second_level = constant(Element::I32, 2);
-  const Val as_data = constant(Element::I32, 1);
-  call_intrinsic("llvm.prefetch", {LLVMTypeOf(pointer.handle)},
-                 {pointer, for_reading, into_second_level, as_data});
-}
-
-Val Function::atomic_load(Val pointer, Element element) {
-  const Val value = load(pointer, element);
-  LLVMSetOrdering(value.handle, LLVMAtomicOrderingMonotonic);
-  return value;
-}
-
-Val Function::atomic_update(Rmw kind, Val pointer, Val operand) {
-  static constexpr LLVMAtomicRMWBinOp kOps[] = {
-      LLVMAtomicRMWBinOpAdd,  LLVMAtomicRMWBinOpMax,  LLVMAtomicRMWBinOpMin,
-      LLVMAtomicRMWBinOpUMax, LLVMAtomicRMWBinOpUMin, LLVMAtomicRMWBinOpAnd,
-      LLVMAtomicRMWBinOpOr,   LLVMAtomicRMWBinOpXor,  LLVMAtomicRMWBinOpXchg};
-  return {this, LLVMBuildAtomicRMW(builder_, kOps[static_cast<int>(kind)], pointer.handle,
-                                   operand.handle, LLVMAtomicOrderingMonotonic, 0)};
-}
-
-Val Function::atomic_compare_exchange(Val pointer, Val expected, Val replacement) {
-  LLVMValueRef pair =
-      LLVMBuildAtomicCmpXchg(builder_, pointer.handle, expected.handle, replacement.handle,
-                             LLVMAtomicOrderingMonotonic, LLVMAtomicOrderingMonotonic, 0);
-  return {this, LLVMBuildExtractValue(builder_, pair, 0, "")};
+void Function::align_argument(Val call, int argument, unsigned bytes) {
+  LLVMAddCallSiteAttribute(call.handle, argument + 1, attribute(context_, "align", bytes));
 }
 
 Val Function::call(LLVMValueRef callee, const std::vector<Val>& arguments) {
@@ -317,9 +282,10 @@ Val Function::call_library(const std::string& name, const std::vector<Val>& argu
 
 Val Function::call_intrinsic(const char* name, std::vector<LLVMTypeRef> overloads,
                              const std::vector<Val>& arguments) {
-  LLVMValueRef callee = LLVMGetIntrinsicDeclaration(
-      module_, LLVMLookupIntrinsicID(name, std::strlen(name)), overloads.data(), overloads.size());
-  return call(callee, arguments);
+  const unsigned id = LLVMLookupIntrinsicID(name, std::strlen(name));
+  ensure(id != 0, "LLVM has no such intrinsic");
+  return call(LLVMGetIntrinsicDeclaration(module_, id, overloads.data(), overloads.size()),
+              arguments);
 }
 
 }  // namespace tilebound::llvm

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -26,7 +27,20 @@ class Variable {
   int width_;
 };
 
-enum class Rmw : uint8_t { Add, Max, Min, UnsignedMax, UnsignedMin, And, Or, Xor, Exchange };
+enum class Rmw : uint8_t {
+  Add,
+  Max,
+  Min,
+  UnsignedMax,
+  UnsignedMin,
+  And,
+  Or,
+  Xor,
+  Exchange,
+  FloatAdd
+};
+
+enum class Ordering : uint8_t { Acquire, Release };
 
 class Function {
  public:
@@ -38,6 +52,8 @@ class Function {
   /// Adds a function with no result to `module`, and starts to write it.
   Function(Module& module, const std::string& name, const std::vector<Element>& parameters,
            Linkage linkage);
+  /// Starts to write a function that a call has declared, which becomes private.
+  explicit Function(LLVMValueRef declaration);
   Function(const Function&) = delete;
   Function& operator=(const Function&) = delete;
   /// Ends the function.
@@ -47,6 +63,13 @@ class Function {
   /// Promises that nothing else reaches the memory that this pointer does.
   void mark_unaliased(int parameter);
   void set_attribute(const std::string& key, const std::string& value);
+  /// One of LLVM's own attributes, such as "noinline".
+  void set_attribute(const char* name);
+  /// Atomics are indivisible among the threads of this scope, by the target's name for it. By
+  /// default that is the whole system.
+  void set_atomic_scope(const std::string& scope);
+  /// Attaches metadata, whose items are constants, to an instruction or to the function's address.
+  void annotate(Val value, const char* kind, const std::vector<Val>& items = {});
   /// The address of another function of the module.
   Val address_of(const std::string& name);
 
@@ -56,6 +79,10 @@ class Function {
   Val boolean(bool value) { return constant(Element::I1, value ? 1 : 0); }
   /// The address of a constant copy of `bytes`.
   Val constant_bytes(const std::string& bytes);
+  template <typename T, size_t N>
+  Val constant_array(std::span<T, N> items) {
+    return constant_bytes({reinterpret_cast<const char*>(items.data()), items.size_bytes()});
+  }
   /// The vector 0, 1, 2, ...
   Val ramp(Element element, int width);
 
@@ -68,8 +95,11 @@ class Function {
   void loop_until(const std::function<Val()>& body);
   /// For `first`, `first + step` and so on, below `end`.
   void count(Val first, Val end, int64_t step, const std::function<void(Val)>& body);
-  /// Returns from the function.
-  void leave();
+  /// Runs `body` until it calls `leave_loop`.
+  void repeat(const Body& body);
+  void leave_loop();
+  /// Returns from the function. One that has a result must end in this.
+  void leave(Val result = {});
 
   /// Uninitialised memory in the function's frame.
   Val stack(Element element, int count);
@@ -80,6 +110,9 @@ class Function {
   /// Memory is aligned to its element and no more. A vector of pointers gathers or scatters.
   Val load(Val pointer, Element element, int width = 1);
   void store(Val pointer, Val value);
+  /// `pointer` is a multiple of the whole value's bytes.
+  Val load_aligned(Val pointer, Element element, int width);
+  void store_aligned(Val pointer, Val value);
   /// Lanes where `mask` is false are not touched, and load as 0.
   Val load_masked(Val pointer, Element element, Val mask);
   void store_masked(Val pointer, Val value, Val mask);
@@ -91,6 +124,10 @@ class Function {
   Val atomic_load(Val pointer, Element element);
   Val atomic_update(Rmw kind, Val pointer, Val operand);
   Val atomic_compare_exchange(Val pointer, Val expected, Val replacement);
+  /// Whoever sees this store in the whole system sees the thread's earlier ones too.
+  void publish(Val pointer, Val value);
+  /// Orders accesses among the threads of a scope, given by the target's name for it.
+  void fence(Ordering ordering, const std::string& scope);
 
   /// Calls a function with no result, which the loader must provide.
   void call_host(const std::string& name, const std::vector<Val>& arguments);
@@ -99,14 +136,17 @@ class Function {
   Val call_intrinsic(const char* name, std::vector<LLVMTypeRef> overloads,
                      const std::vector<Val>& arguments);
 
+  LLVMValueRef handle() const { return function_; }
   LLVMBuilderRef builder() const { return builder_; }
   LLVMContextRef context() const { return context_; }
   LLVMTypeRef type(Element element, int width = 1) const;
 
  private:
+  void begin();
   LLVMBasicBlockRef new_block();
+  Val in_atomic_scope(LLVMValueRef instruction);
   void enter(LLVMBasicBlockRef block);
-  void align_argument(Val call, int argument, Element element);
+  void align_argument(Val call, int argument, unsigned bytes);
   Val call(LLVMValueRef callee, const std::vector<Val>& arguments);
   Val call_external(const std::string& name, LLVMTypeRef result, const std::vector<Val>& arguments);
 
@@ -114,7 +154,9 @@ class Function {
   LLVMContextRef context_;
   LLVMBuilderRef builder_;
   LLVMValueRef function_;
-  LLVMValueRef end_of_frame_;
+  LLVMValueRef end_of_frame_ = nullptr;
+  LLVMBasicBlockRef after_loop_ = nullptr;  ///< Of the innermost `repeat`.
+  std::string atomic_scope_;
 };
 
 }  // namespace tilebound::llvm

@@ -43,7 +43,8 @@ std::vector<Symbol> library_symbols() {
 /// library of its own. The lock makes a lookup finish on the thread that asked.
 struct Session {
   Session() {
-    initialize();
+    catch_fatal_errors();
+    register_cpu_generators();
     throw_if(LLVMOrcCreateLLJIT(&jit, nullptr));
   }
 

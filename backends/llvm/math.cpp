@@ -19,19 +19,6 @@ using std::numbers::log2e;
 constexpr double kLn2High = 0x1.62e4p-1;
 constexpr double kLn2Low = 1.42860682030941723212e-6;
 
-Val polynomial(Val x, const std::vector<double>& coefficients) {
-  Val sum = like(x, coefficients[0]);
-  for (size_t k = 1; k < coefficients.size(); ++k) sum = multiply_add(sum, x, coefficients[k]);
-  return sum;
-}
-
-Val magnitude(Val x) { return intrinsic("llvm.fabs", {x}); }
-Val with_sign_of(Val sign, Val x) { return intrinsic("llvm.copysign", {x, sign}); }
-/// Keeps NaN.
-Val clamp(Val x, double low, double high) {
-  return lesser(like(x, high), greater(like(x, low), x));
-}
-
 int mantissa_bits(Val x) { return x.element() == Element::F32 ? 23 : 52; }
 int exponent_bias(Val x) { return x.element() == Element::F32 ? 127 : 1023; }
 
@@ -164,6 +151,19 @@ Val sine_or_cosine(OpKind kind, Val x) {
 }
 
 }  // namespace
+
+Val polynomial(Val x, const std::vector<double>& coefficients) {
+  Val sum = like(x, coefficients[0]);
+  for (size_t k = 1; k < coefficients.size(); ++k) sum = multiply_add(sum, x, coefficients[k]);
+  return sum;
+}
+
+Val magnitude(Val x) { return intrinsic("llvm.fabs", {x}); }
+Val with_sign_of(Val sign, Val x) { return intrinsic("llvm.copysign", {x, sign}); }
+
+Val clamp(Val x, double low, double high) {
+  return lesser(like(x, high), greater(like(x, low), x));
+}
 
 bool calls_library(OpKind kind, Element element) {
   if (kind == OpKind::Pow) return true;

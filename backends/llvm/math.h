@@ -8,6 +8,13 @@
 
 namespace tilebound::llvm {
 
+/// The coefficients are listed from the highest power down.
+Val polynomial(Val x, const std::vector<double>& coefficients);
+Val magnitude(Val x);
+Val with_sign_of(Val sign, Val x);
+/// Keeps NaN.
+Val clamp(Val x, double low, double high);
+
 /// `Exp`, `Exp2`, `Log`, `Log2`, `Log1p`, `Sin`, `Cos`, `Tanh`, `Erf` or `Pow`, of f32 or f64.
 /// A lane's result does not depend on the width or on the other lanes.
 Val transcendental(ir::OpKind kind, std::span<const Val> operands);

@@ -13,12 +13,6 @@
 namespace tilebound::llvm {
 namespace {
 
-std::string take(char* message) {
-  std::string text = message != nullptr ? message : "";
-  LLVMDisposeMessage(message);
-  return text;
-}
-
 [[noreturn]] void fail(std::string_view reason) {
   fail_internally(fmt::format("LLVM failed: {}", reason));
 }
@@ -30,7 +24,8 @@ void keep_diagnostic(LLVMDiagnosticInfoRef info, void* diagnostics) {
 }
 
 LLVMTargetMachineRef create_machine(const Machine& machine, LLVMCodeGenOptLevel level) {
-  initialize();
+  catch_fatal_errors();
+  machine.register_generator();
   LLVMTargetRef target = nullptr;
   char* message = nullptr;
   if (LLVMGetTargetFromTriple(machine.triple.c_str(), &target, &message) != 0) fail(take(message));
@@ -40,10 +35,10 @@ LLVMTargetMachineRef create_machine(const Machine& machine, LLVMCodeGenOptLevel 
 
 }  // namespace
 
-const Machine& host_machine() {
-  static const Machine host{take(LLVMGetDefaultTargetTriple()), take(LLVMGetHostCPUName()),
-                            take(LLVMGetHostCPUFeatures())};
-  return host;
+std::string take(char* message) {
+  std::string text = message != nullptr ? message : "";
+  LLVMDisposeMessage(message);
+  return text;
 }
 
 std::string version() {
@@ -54,19 +49,9 @@ std::string version() {
   return fmt::format("LLVM {}.{}.{}", major, minor, patch);
 }
 
-void initialize() {
+void catch_fatal_errors() {
   static std::once_flag once;
-  std::call_once(once, [] {
-    LLVMInstallFatalErrorHandler([](const char* reason) { fail(reason); });
-    LLVMInitializeX86TargetInfo();
-    LLVMInitializeX86Target();
-    LLVMInitializeX86TargetMC();
-    LLVMInitializeX86AsmPrinter();
-    LLVMInitializeAArch64TargetInfo();
-    LLVMInitializeAArch64Target();
-    LLVMInitializeAArch64TargetMC();
-    LLVMInitializeAArch64AsmPrinter();
-  });
+  std::call_once(once, LLVMInstallFatalErrorHandler, [](const char* reason) { fail(reason); });
 }
 
 void throw_if(LLVMErrorRef error) {
@@ -95,6 +80,11 @@ Module::~Module() {
   LLVMDisposeModule(module_);
   LLVMContextDispose(context_);
   LLVMDisposeTargetMachine(machine_);
+}
+
+void Module::set_flag(const std::string& name, int value) {
+  LLVMAddModuleFlag(module_, LLVMModuleFlagBehaviorError, name.data(), name.size(),
+                    LLVMValueAsMetadata(LLVMConstInt(LLVMInt32TypeInContext(context_), value, 0)));
 }
 
 void Module::optimize(const std::string& pipeline) {

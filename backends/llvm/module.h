@@ -10,11 +10,15 @@
 
 namespace tilebound::llvm {
 
+/// Registers the code generators for x86-64 and AArch64. Only a plugin that names this links them.
+void register_cpu_generators();
+
 /// What to generate code for, in LLVM's words.
 struct Machine {
   std::string triple;
   std::string cpu;
-  std::string features;  ///< Such as "+avx2,+fma".
+  std::string features;                                    ///< Such as "+avx2,+fma".
+  void (*register_generator)() = register_cpu_generators;  ///< Called for each module.
 };
 
 /// This process's triple and processor, with every feature that both it and the system support.
@@ -22,8 +26,11 @@ const Machine& host_machine();
 
 std::string version();
 
-/// Registers the code generators, and turns LLVM's fatal errors into `internal` ones.
-void initialize();
+/// From here on, LLVM's fatal errors are `internal` ones.
+void catch_fatal_errors();
+
+/// Frees a string that LLVM allocated, and gives its text.
+std::string take(char* message);
 
 /// Throws `error`, if there is one, as an `internal` error.
 void throw_if(LLVMErrorRef error);
@@ -37,6 +44,9 @@ class Module {
   ~Module();
 
   LLVMModuleRef handle() const { return module_; }
+
+  /// Sets a flag that the code generator reads.
+  void set_flag(const std::string& name, int value);
 
   /// Verifies the module and runs a pipeline, written as for `opt -passes`.
   void optimize(const std::string& pipeline);

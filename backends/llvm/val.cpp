@@ -43,7 +43,7 @@ Val cast(Val a, Element element, LLVMBool is_signed) {
 }  // namespace
 
 int bits_of(Element element) {
-  static constexpr int kBits[] = {1, 8, 16, 32, 64, 16, 32, 64, 64};
+  static constexpr int kBits[] = {1, 8, 16, 32, 64, 16, 16, 32, 64, 64};
   return kBits[static_cast<int>(element)];
 }
 
@@ -58,6 +58,7 @@ Element Val::element() const {
   LLVMTypeRef type = LLVMTypeOf(handle);
   if (LLVMGetTypeKind(type) == LLVMVectorTypeKind) type = LLVMGetElementType(type);
   switch (LLVMGetTypeKind(type)) {
+    case LLVMBFloatTypeKind: return Element::BF16;
     case LLVMHalfTypeKind: return Element::F16;
     case LLVMFloatTypeKind: return Element::F32;
     case LLVMDoubleTypeKind: return Element::F64;

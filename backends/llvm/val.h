@@ -13,12 +13,14 @@ namespace tilebound::llvm {
 class Function;
 
 /// What one lane holds.
-enum class Element : uint8_t { I1, I8, I16, I32, I64, F16, F32, F64, Pointer };
+enum class Element : uint8_t { I1, I8, I16, I32, I64, BF16, F16, F32, F64, Pointer };
 
 int bits_of(Element element);
 /// The narrowest that has so many bits.
 Element integer_of(int bits);
-inline bool is_float(Element element) { return element >= Element::F16 && element <= Element::F64; }
+inline bool is_float(Element element) {
+  return element >= Element::BF16 && element <= Element::F64;
+}
 
 /// A scalar, whose width is 1, or a vector. The default is no value.
 struct Val {
