@@ -30,6 +30,7 @@ add_subdirectory(backends/gpu)
 add_subdirectory(backends/sim)
 add_subdirectory(backends/cuda/emit)
 add_subdirectory(backends/cuda)
+add_subdirectory(backends/hip/emit)
 
 add_subdirectory(frontend_api/cli)
 add_subdirectory(frontend_api/python)

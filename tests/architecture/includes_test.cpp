@@ -30,6 +30,7 @@ const std::map<std::string, Names> kUses = {
     {"backends/llvm", {"plugins/sdk"}},
     {"backends/cpu", {"backends/llvm"}},
     {"backends/cuda", {"backends/gpu"}},
+    {"backends/hip", {"backends/gpu", "backends/llvm"}},
     {"backends/debug", {"plugins/sdk"}},
     {"backends/sim", {"backends/gpu"}},
     {kCInterface, {}},
