@@ -9,3 +9,5 @@ target_link_libraries(example_saxpy PRIVATE tilebound)
 add_executable(example_row_sums row_sums.cpp)
 set_target_properties(example_row_sums PROPERTIES CXX_STANDARD 17)
 target_link_libraries(example_row_sums PRIVATE tilebound)
+
+add_subdirectory(gpt2)
