@@ -270,6 +270,11 @@ TB_API tb_error* tb_runtime_find_device_for(const tb_runtime* runtime, tb_memory
 TB_API const tb_device_info* tb_device_get_info(const tb_device* device);
 /// Waits for the work on all of the device's streams, then collects a pending fault.
 TB_API tb_error* tb_device_synchronize(const tb_device* device);
+/// The same for one stream. Work on the others is only waited for where there is a fault.
+TB_API tb_error* tb_device_synchronize_stream(const tb_device* device, tb_stream stream);
+/// Copies from any memory of the device to the host's after the work on `stream`, and waits.
+TB_API tb_error* tb_device_read(const tb_device* device, tb_stream stream, const void* source,
+                                void* destination, size_t size);
 /// Collects a pending fault, without waiting. The device stays usable.
 TB_API tb_error* tb_device_poll_fault(const tb_device* device);
 
@@ -334,6 +339,17 @@ TB_API const char* tb_kernel_name(const tb_kernel* kernel);
 TB_API const char* tb_kernel_doc(const tb_kernel* kernel);
 TB_API size_t tb_kernel_param_count(const tb_kernel* kernel);
 TB_API const tb_param_info* tb_kernel_param_at(const tb_kernel* kernel, size_t index);
+/// 32 hexadecimal digits that tell kernels apart by their source, its name, their own name and
+/// their batch axes. They are the same in every process of one release.
+TB_API tb_error* tb_kernel_digest(const tb_kernel* kernel, tb_string** out);
+
+/// The kernel that does the work of `kernel` for each member of a batch, in one launch. Its tensors
+/// have one more leading axis, all of one length, apart from the `In` tensors whose entry of
+/// `is_shared` is true: every member reads the whole of those. The entries stand in the order of
+/// the parameters, and trailing ones may be left out. Scalars are shared. The result belongs to
+/// `kernel`, and can be batched again.
+TB_API tb_error* tb_kernel_batch(const tb_kernel* kernel, const bool* is_shared, size_t count,
+                                 const tb_kernel** out);
 
 // ---- Launches -----------------------------------------------------------------------------------
 // Every function here checks its arguments in the same way, and a refusal writes nothing. A NULL
@@ -374,6 +390,8 @@ TB_API tb_error* tb_launch_record(const tb_kernel* kernel, const tb_device* devi
 /// Replaces all the arguments, checking them again. A refusal leaves the launch as it was.
 TB_API tb_error* tb_launch_set_args(tb_launch* launch, const tb_arg* args, size_t arg_count);
 TB_API tb_error* tb_launch_run(const tb_launch* launch, tb_stream stream);
+/// Whether its data could cause a fault. If not, a caller need not wait to know that it succeeds.
+TB_API bool tb_launch_can_fault(const tb_launch* launch);
 TB_API void tb_launch_destroy(tb_launch* launch);
 
 /// A launch that might be made.

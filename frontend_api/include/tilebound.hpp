@@ -190,6 +190,10 @@ class Device : public detail::Handle<const tb_device> {
                               tb_buffer_destroy, shared()));
   }
   void synchronize() const { check(tb_device_synchronize(get())); }
+  void synchronize(tb_stream stream) const { check(tb_device_synchronize_stream(get(), stream)); }
+  void read(const void* source, void* destination, size_t size, tb_stream stream = nullptr) const {
+    check(tb_device_read(get(), stream, source, destination, size));
+  }
   void poll_fault() const { check(tb_device_poll_fault(get())); }
 };
 
@@ -210,6 +214,7 @@ class Launch : public detail::Handle<tb_launch> {
   using Handle::Handle;
 
   void operator()(tb_stream stream = nullptr) const { check(tb_launch_run(get(), stream)); }
+  bool can_fault() const { return tb_launch_can_fault(get()); }
   void set(Args args) { check(tb_launch_set_args(get(), args.data, args.size)); }
 };
 
@@ -227,6 +232,20 @@ class Kernel : public detail::Handle<const tb_kernel> {
   const char* doc() const { return tb_kernel_doc(get()); }
   size_t param_count() const { return tb_kernel_param_count(get()); }
   const tb_param_info& param(size_t index) const { return *tb_kernel_param_at(get(), index); }
+
+  std::string digest() const { return detail::get_string(tb_kernel_digest, get()); }
+
+  /// The kernel for a batch of launches, whose members share the parameters at these positions.
+  Kernel batched(const std::vector<size_t>& shared_positions = {}) const {
+    const auto is_shared = std::make_unique<bool[]>(param_count());
+    for (const size_t position : shared_positions) {
+      if (position >= param_count()) throw std::out_of_range("the kernel has no such parameter");
+      is_shared[position] = true;
+    }
+    const auto* form =
+        detail::get<const tb_kernel*>(tb_kernel_batch, get(), is_shared.get(), param_count());
+    return Kernel({shared(), form}).on(device_);
+  }
 
   /// The same kernel, on a chosen device.
   Kernel on(Device device) const {

@@ -78,6 +78,22 @@ tb_error* tb_device_synchronize(const tb_device* device) {
   });
 }
 
+tb_error* tb_device_synchronize_stream(const tb_device* device, tb_stream stream) {
+  return guard([&] {
+    need(device, "device").device.time(stream, [] {});  // Timing nothing waits for the stream.
+    device->device.raise_pending_fault();
+  });
+}
+
+tb_error* tb_device_read(const tb_device* device, tb_stream stream, const void* source,
+                         void* destination, size_t size) {
+  return guard([&] {
+    need(static_cast<const std::byte*>(source), size, "source");
+    need(static_cast<std::byte*>(destination), size, "destination");
+    need(device, "device").device.copy(stream, destination, source, size);
+  });
+}
+
 tb_error* tb_device_poll_fault(const tb_device* device) {
   return guard([&] { need(device, "device").device.raise_pending_fault(); });
 }

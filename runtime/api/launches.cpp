@@ -86,6 +86,10 @@ tb_error* tb_launch_run(const tb_launch* launch, tb_stream stream) {
   return guard_launch(launch, [&] { launch->recorded.run(stream); });
 }
 
+bool tb_launch_can_fault(const tb_launch* launch) {
+  return launch != nullptr && launch->recorded.can_fault();
+}
+
 void tb_launch_destroy(tb_launch* launch) { delete launch; }
 
 tb_error* tb_first_supported(const tb_candidate* candidates, size_t count, size_t* out_index) {

@@ -67,3 +67,32 @@ const tb_param_info* tb_kernel_param_at(const tb_kernel* kernel, size_t index) {
   if (index >= tb_kernel_param_count(kernel)) return nullptr;
   return &unwrap(kernel)->parameters[index].info;
 }
+
+tb_error* tb_kernel_digest(const tb_kernel* kernel, tb_string** out) {
+  return guard(unwrap(kernel), [&](const launch::Kernel& self) {
+    tb_string*& result = need(out, "out");
+    std::string place = std::to_string(self.source->first_line);
+    for (const uint64_t along : self.declared.batch_axes) place += fmt::format(" {}", along);
+    const host::Digest digest =
+        host::digest_of({self.source->name, self.module.source, self.declared.name, place});
+    result = wrap(fmt::format("{:016x}{:016x}", digest.high, digest.low));
+  });
+}
+
+tb_error* tb_kernel_batch(const tb_kernel* kernel, const bool* is_shared, size_t count,
+                          const tb_kernel** out) {
+  return guard(unwrap(kernel), [&](const launch::Kernel& self) {
+    const tb_kernel*& result = need(out, "out");
+    need(is_shared, count, "is_shared");
+    if (count > self.parameters.size()) {
+      throw Error(ErrorCode::Type, "`{}` has {} parameters, but `is_shared` has {} entries",
+                  self.declared.name, self.parameters.size(), count);
+    }
+    uint64_t along = 0;
+    for (size_t k = 0; k < self.parameters.size(); ++k) {
+      if (!self.parameters[k].declared.is_tensor() || (k < count && is_shared[k])) continue;
+      along |= uint64_t{1} << k;
+    }
+    result = handle_of(self.batched(along));
+  });
+}

@@ -23,6 +23,8 @@ class Variant {
   /// From the launch inputs to the proved program's arguments.
   const ir::ScalarProgram& arguments() const { return arguments_; }
 
+  bool can_fault() const { return static_cast<bool>(describe_fault_); }
+
   /// Compiles and loads it if this is the first time. After that, no lock.
   const host::Program& program_on(const host::Device& device) const {
     const host::Program* program = find_program(device);

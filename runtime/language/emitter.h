@@ -4,6 +4,7 @@
 #include <map>
 
 #include "runtime/ir/builder.h"
+#include "runtime/language/batch.h"
 
 namespace tilebound::language {
 
@@ -20,6 +21,7 @@ class Emitter : public ir::Builder {
   explicit Emitter(ir::Program& program) : Builder(program), tensors(program.tensors) {}
 
   std::vector<ir::Tensor>& tensors;
+  Batch batch;
   Site site = Site::TopLevel;
   /// What the top level's run-time `if`s demand of the code being lowered; no value if nothing.
   ir::Value condition;

@@ -74,20 +74,18 @@ void Evaluator::execute_block_loop(const Statement& loop, const Iteration& itera
   grid.is_helper = frame().is_prelude;
   grid.is_points = iteration.kind == Iteration::Kind::Points;
   grid.condition = std::exchange(emitter.condition, {});
-  if (grid.condition) {
-    grid.ranges[0].count = emitter.select(grid.condition, grid.ranges[0].count, emitter.integer(0));
-  }
   const Flow before = flow();
   emitter.spend(before.variables.size() / 4);
 
-  const std::vector<Value> coordinates = emitter.enter(std::vector<ir::Type>(grid.ranges.size()));
+  const std::vector<Value> coordinates = emitter.batch.enter_block(emitter, grid);
+  const auto own_ranges = std::span(grid.ranges).last(coordinates.size());
   emitter.site = grid.is_points ? Site::Point : Site::Block;
   emitter.threads = grid.threads;
   for (size_t k = 0; k < coordinates.size(); ++k) {
-    grid.ranges[k].name = is_unpacked               ? coordinate_name(target.children[k])
+    own_ranges[k].name = is_unpacked               ? coordinate_name(target.children[k])
                           : coordinates.size() == 1 ? coordinate_name(target)
                                                     : fmt::format("{}[{}]", target.text, k);
-    emitter.suggest_name(coordinates[k], grid.ranges[k].name);
+    emitter.suggest_name(coordinates[k], own_ranges[k].name);
   }
   frame().top_level = &before.variables;
   const int outer_loops = std::exchange(frame().loops_in_block, 0);
@@ -96,11 +94,11 @@ void Evaluator::execute_block_loop(const Statement& loop, const Iteration& itera
   run(loop.body);
   frame().loops_in_block = outer_loops;
   frame().top_level = nullptr;
-  ir::Region body = emitter.leave();
+  emitter.location = location;
+  ir::Region body = emitter.batch.leave_block(emitter);
 
   emitter.site = Site::TopLevel;
   emitter.condition = grid.condition;
-  emitter.location = location;
   emitter.flush_pins();
   emitter.add_around(std::move(body), OpKind::BlockLoop, {}, {}, std::move(grid));
   flow() = before;

@@ -13,6 +13,14 @@ namespace {
 using ir::Value;
 using Kind = Parameter::Kind;
 
+std::vector<int> batch_axes_of(const Kernel& kernel, size_t parameter) {
+  std::vector<int> axes;
+  for (int axis = 0; axis < std::ssize(kernel.batch_axes); ++axis) {
+    if ((kernel.batch_axes[axis] >> parameter & 1U) != 0) axes.push_back(axis);
+  }
+  return axes;
+}
+
 /// Declares the launch inputs, and gives each parameter its object.
 class ParameterBinder {
  public:
@@ -22,9 +30,10 @@ class ParameterBinder {
   /// A launch on dense tensors whose lengths are all `kStandInSize`.
   std::vector<ir::Bits> stand_in_inputs;
 
-  Object bind(const Parameter& parameter) {
+  Object bind(const Kernel& kernel, size_t position) {
+    const Parameter& parameter = kernel.parameters[position];
     emitter_.location = parameter.location;
-    if (parameter.is_tensor()) return bind_tensor(parameter);
+    if (parameter.is_tensor()) return bind_tensor(parameter, batch_axes_of(kernel, position));
     if (parameter.kind == Kind::Const) return bind_constant(parameter);
     const bool is_index = parameter.kind == Kind::Index;
     return {Number{input(parameter.dtype, parameter.name, is_index ? kStandInSize : 0), is_index}};
@@ -36,7 +45,7 @@ class ParameterBinder {
     return emitter_.input(dtype, std::move(name));
   }
 
-  Object bind_tensor(const Parameter& parameter) {
+  Object bind_tensor(const Parameter& parameter, std::vector<int> batch_axes) {
     const size_t number = emitter_.tensors.size();
     const ir::DType dtype =
         bindings_.dtypes.empty() ? parameter.dtype : bindings_.dtypes.at(number);
@@ -55,16 +64,20 @@ class ParameterBinder {
         .storage = static_cast<int>(number),
         .location = parameter.location,
     };
+    // The author's axes keep their numbers behind those of a batch.
+    const auto name_of = [&, leading = std::ssize(batch_axes)](const char* member, int axis) {
+      return axis < leading ? fmt::format("{}.batch_{}[{}]", parameter.name, member, axis)
+                            : fmt::format("{}.{}[{}]", parameter.name, member, axis - leading);
+    };
     for (int axis = 0; axis < parameter.rank; ++axis) {
-      const std::string name = fmt::format("{}.shape[{}]", parameter.name, axis);
-      tensor.lengths.push_back(input(ir::DType::I64, name, kStandInSize));
+      tensor.lengths.push_back(input(ir::DType::I64, name_of("shape", axis), kStandInSize));
     }
     for (int axis = 0; axis < parameter.rank; ++axis) {
-      const std::string name = fmt::format("{}.strides[{}]", parameter.name, axis);
       const int64_t dense = ir::lane_count(ir::Shape(parameter.rank - 1 - axis, kStandInSize));
-      tensor.strides.push_back(input(ir::DType::I64, name, dense));
+      tensor.strides.push_back(input(ir::DType::I64, name_of("strides", axis), dense));
     }
     emitter_.tensors.push_back(std::move(tensor));
+    emitter_.batch.add_parameter(emitter_, std::move(batch_axes));
     return make_view(whole_view(emitter_, static_cast<int>(number)));
   }
 
@@ -115,7 +128,7 @@ ir::Program lower_kernel(const Module& module, const Kernel& kernel, const Bindi
     const Function& function = function_of(module, kernel);
     Variables parameters;
     for (size_t k = 0; k < kernel.parameters.size(); ++k) {
-      parameters[function.parameters[k].name] = binder.bind(kernel.parameters[k]);
+      parameters[function.parameters[k].name] = binder.bind(kernel, k);
     }
     evaluator.run_function(evaluator.closure_of(function), std::move(parameters));
   } catch (Error& error) {

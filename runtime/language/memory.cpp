@@ -57,6 +57,7 @@ View add_dense_tensor(Emitter& emitter, Kind kind, std::vector<Value> lengths, i
   }
   tensor.lengths = std::move(lengths);
   emitter.tensors.push_back(std::move(tensor));
+  if (kind == Kind::Scratch) emitter.batch.widen_scratch(emitter);
   return whole_view(emitter, number);
 }
 

@@ -49,6 +49,12 @@ struct Kernel {
   std::string docstring;
   std::vector<Parameter> parameters;
   Location location;
+  /// For each axis of a batch, the outermost first: a bit for each parameter that has the axis.
+  std::vector<uint64_t> batch_axes;
+
+  /// The kernel that does this one's work for each position of one more leading axis. `along` has
+  /// a bit for each tensor parameter that gains the axis.
+  Kernel batched(uint64_t along) const;
 };
 
 struct Definitions;

@@ -180,9 +180,10 @@ View whole_view(Emitter& emitter, int tensor) {
   const Value zero = emitter.integer(0);
   const ir::Tensor& source = emitter.tensors[tensor];
   View view{.tensor = tensor, .is_whole = true};
-  for (int axis = 0; axis < source.rank(); ++axis) {
+  const int first = emitter.batch.rank_of(tensor);
+  for (int axis = first; axis < source.rank(); ++axis) {
     view.axes.push_back({source.strides[axis], zero, zero, source.lengths[axis]});
-    view.dimensions.push_back({.length = source.lengths[axis], .axis = axis});
+    view.dimensions.push_back({.length = source.lengths[axis], .axis = axis - first});
   }
   return view;
 }
@@ -275,6 +276,7 @@ ir::Access access_to(Emitter& emitter, const View& view) {
     access.axes[dimension.axis].bound.lane_axis = static_cast<int>(k);
     access.axes[dimension.axis].bound.step = dimension.step;
   }
+  emitter.batch.place(emitter, access);
   return access;
 }
 

@@ -140,7 +140,7 @@ ir::Bits read_scalar(const Parameter& parameter, const tb_arg& given) {
     throw Error(ErrorCode::Type, "`{}` is misaligned: its address {:#x} is no multiple of {}",
                 parameter.declared.name, byte, view.width / 2)
         .at(parameter.declared.location)
-        .with_fix("pass a copy; a tensor that is mapped from a file may start at any byte");
+        .with_fix("pass a copy, such as PyTorch's `.clone()`; a tensor that is mapped from a file may start at any byte");
   }
   refuse(ErrorCode::Type, parameter, "at {:#x} reaches outside the address space", byte);
 }

@@ -62,6 +62,7 @@ void RecordedLaunch::set_arguments(Arguments arguments) {
   slots_ = checked.slots();
   slots_.values = slot_values_;
   program_ = &checked.program();
+  can_fault_ = checked.variant().can_fault();
 }
 
 size_t first_supported(size_t count, const std::function<Candidate(size_t)>& candidate_at) {

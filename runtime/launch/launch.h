@@ -19,6 +19,7 @@ class RecordedLaunch {
   RecordedLaunch& operator=(const RecordedLaunch&) = delete;
 
   const Kernel& kernel() const { return kernel_; }
+  bool can_fault() const { return can_fault_; }
   /// A refusal leaves it as it was.
   void set_arguments(Arguments arguments);
   void run(host::Stream stream) const { submit(*program_, slots_, stream); }
@@ -29,6 +30,7 @@ class RecordedLaunch {
   const host::Program* program_ = nullptr;
   std::vector<uint64_t> slot_values_;
   Slots slots_;
+  bool can_fault_ = false;
 };
 
 struct Candidate {

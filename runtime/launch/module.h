@@ -45,6 +45,14 @@ class Kernel {
   const compile::Specialisations specialisations;
   const Tunings tunings;
   mutable Memo decisions;  ///< Of `CheckedLaunch`.
+
+  /// As `language::Kernel::batched`. Each form is made once, and lives as long as this kernel.
+  const Kernel& batched(uint64_t along) const;
+
+ private:
+  struct Batched;
+  mutable std::mutex batched_mutex_;
+  mutable std::map<uint64_t, std::shared_ptr<const Batched>> batched_;
 };
 
 class Module {

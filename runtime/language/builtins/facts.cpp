@@ -94,6 +94,11 @@ void state_content(const Call& call, const Content& content, const std::string& 
     throw Error(ErrorCode::Type, "a fact about contents cannot depend on a run-time condition")
         .with_fix("state it outside the `if`, or decide the `if` with `const(...)`");
   }
+  // The author vouches for one member of a batch, and two members may share a packed byte.
+  if (content.kind == Kind::Disjoint && emitter.batch.rank_of(content.tensor) > 0 &&
+      ir::is_packed(emitter.tensors[content.tensor].dtype)) {
+    return;
+  }
   emitter.add(OpKind::Content, content.below ? std::vector{content.below} : std::vector<Value>{},
               {}, ir::ContentFact{content.kind, content.tensor, is_assumed, text});
   if (content.kind == Kind::Disjoint || (is_assumed && !call.evaluator.bindings.check_assumptions))
@@ -200,7 +205,8 @@ const View& whole_tensor(const Call& call) {
 
 Object aligned(const Call& call) {
   Emitter& emitter = call.emitter;
-  const ir::Tensor& tensor = emitter.tensors[whole_tensor(call).tensor];
+  const int number = whole_tensor(call).tensor;
+  const ir::Tensor& tensor = emitter.tensors[number];
   const int64_t bytes = call.constant("bytes");
   if (!tensor.is_parameter()) refuse_object(emitter, call["t"], call.subject("t"), "a parameter");
   if (bytes < 1 || bytes > ir::kSizeLimit || !std::has_single_bit(static_cast<uint64_t>(bytes))) {
@@ -209,7 +215,8 @@ Object aligned(const Call& call) {
   // The address of packed elements counts half bytes.
   const Value multiple = emitter.integer(ir::is_packed(tensor.dtype) ? 2 * bytes : bytes);
   const Value remainder = emitter.binary(OpKind::Mod, tensor.address, multiple);
-  return {Number{emitter.binary(OpKind::Equal, remainder, emitter.integer(0))}};
+  const Value is_aligned = emitter.binary(OpKind::Equal, remainder, emitter.integer(0));
+  return {Number{emitter.both(is_aligned, emitter.batch.keeps_alignment(emitter, number, bytes))}};
 }
 
 template <Kind kKind>
@@ -217,8 +224,9 @@ Object content(const Call& call) {
   Content fact = {kKind, whole_tensor(call).tensor};
   const ir::Tensor& tensor = call.emitter.tensors[fact.tensor];
   const bool is_input = tensor.kind == ir::Tensor::Kind::In;
+  const size_t rank = call.view("t").dimensions.size();
   if (kKind == Kind::Disjoint ? is_input
-                              : !is_input || tensor.rank() != 1 || !ir::is_integer(tensor.dtype)) {
+                              : !is_input || rank != 1 || !ir::is_integer(tensor.dtype)) {
     throw Error(ErrorCode::Type, "`{}` takes {}, which `{}` is not", call.name,
                 kKind == Kind::Disjoint ? "a tensor that is written"
                                         : "an `In` tensor of integers, of rank 1",

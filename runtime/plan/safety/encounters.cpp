@@ -20,10 +20,13 @@ struct Element {
   Formula is_present;
 };
 
-/// What the contents of one tensor that nothing writes say about two of its elements.
+/// What the contents of one tensor that nothing writes say about two of its elements. A fact is
+/// about a tensor of rank 1, so any axes before the last are a batch's, with a fact for each member.
 Formula relation_between(Symbolic& symbolic, const Element& a, const Element& b) {
   Formula same_place = symbolic.context().truth(true);
+  Formula same_member = same_place;
   for (size_t k = 0; k < a.position.size(); ++k) {
+    same_member = same_place;
     same_place = same_place && equal(a.position[k], b.position[k]);
   }
   Formula known = implies(same_place, equal(a.value, b.value));
@@ -31,10 +34,10 @@ Formula relation_between(Symbolic& symbolic, const Element& a, const Element& b)
     const auto* fact = std::get_if<ir::ContentFact>(&op.attribute);
     if (fact == nullptr || fact->tensor != a.tensor) continue;
     if (fact->kind == ir::ContentFact::Kind::Ascending) {
-      known = known && implies(a.position[0] <= b.position[0], a.value <= b.value) &&
-              implies(b.position[0] <= a.position[0], b.value <= a.value);
+      known = known && implies(same_member && a.position.back() <= b.position.back(), a.value <= b.value) &&
+              implies(same_member && b.position.back() <= a.position.back(), b.value <= a.value);
     } else if (fact->kind == ir::ContentFact::Kind::Distinct) {
-      Formula counts = a.value >= 0;
+      Formula counts = same_member && a.value >= 0;
       if (!op.operands.empty()) counts = counts && a.value < symbolic.integer(op.operands[0]);
       known = known && implies(counts && equal(a.value, b.value), same_place);
     }
