@@ -1,14 +1,15 @@
 import os
-
-import pytest
+import tempfile
 
 
 def pytest_addoption(parser):
     parser.addoption("--device", action="append", help="test this device alone; may be repeated")
 
 
-@pytest.fixture(scope="session", autouse=True)
-def private_runtime(tmp_path_factory):
-    """Keeps the user's cache and configuration out of the tests."""
-    os.environ["TILEBOUND_CACHE_DIR"] = str(tmp_path_factory.mktemp("cache"))
+def pytest_configure(config):
+    """Keeps the user's cache and configuration out of the tests, and out of their collection."""
+    cache = tempfile.TemporaryDirectory(prefix="tilebound-tests-")
+    config.add_cleanup(cache.cleanup)
+    os.environ["TILEBOUND_CACHE_DIR"] = cache.name
     os.environ.pop("TILEBOUND_CONFIG", None)
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # JAX shares the GPU with the rest.

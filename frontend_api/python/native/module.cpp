@@ -7,6 +7,7 @@
 #include <deque>
 
 #include "frontend_api/python/native/arguments.h"
+#include "frontend_api/python/native/frameworks.h"
 
 namespace tilebound::python {
 namespace {
@@ -121,6 +122,7 @@ void bind_kernels(nb::module_& module) {
       .def_prop_ro("doc", &tb::Kernel::doc)
       .def_prop_ro("parameters", parameter_names)
       .def("on", &tb::Kernel::on)
+      .def("batched", &tb::Kernel::batched)
       .def("name_arguments", name_arguments)
       .def("prepare", run_trials<&tb::Kernel::prepare>)
       .def("measure", run_trials<&tb::Kernel::measure>)
@@ -224,4 +226,5 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   tilebound::python::bind_devices(module);
   tilebound::python::bind_kernels(module);
   tilebound::python::bind_packed(module);
+  tilebound::python::bind_frameworks(module);
 }

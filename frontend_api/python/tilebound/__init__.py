@@ -14,6 +14,8 @@ from ._devices import resolve_arch as resolve_arch
 from ._devices import synchronize as synchronize
 from ._errors import Error as Error
 from ._errors import TileboundWarning as TileboundWarning
+from ._frameworks import jax_call as jax_call
+from ._frameworks import torch_op as torch_op
 from ._kernel import FirstSupported as FirstSupported
 from ._kernel import Kernel as Kernel
 from ._kernel import Launch as Launch

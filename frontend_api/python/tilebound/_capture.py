@@ -13,7 +13,7 @@ import numbers
 from collections import ChainMap, Counter
 from collections.abc import Iterator, Mapping
 from types import FunctionType
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from . import _source_map, language
 from ._errors import refusal
@@ -57,6 +57,23 @@ class _Definition:
         self.node = node
         self.edits: list[tuple[ast.expr, str]] = []
 
+    def unquote_annotations(self) -> None:
+        """Plain quotes become parentheses, so that nothing moves."""
+        for part in ast.walk(self.node.args):
+            quoted = part.annotation if isinstance(part, ast.arg) else None
+            if not (isinstance(quoted, ast.Constant) and isinstance(quoted.value, str)):
+                continue
+            text = "(" + " ".join(quoted.value.split()) + ")"
+            try:
+                ast.parse(text, mode="eval")
+            except SyntaxError:
+                message = f"the annotation `{quoted.value}` is not an expression"
+                raise refusal("syntax", message, at=self.position(quoted)) from None
+            self.edits.append((quoted, text))
+        if self.edits:
+            self.lines, self.edits = self._edited_lines(), []
+            self.node = cast(ast.FunctionDef, ast.parse("\n".join(self.lines)).body[0])
+
     def position(self, node: ast.expr) -> Position:
         file, first_line, _, indent = self.span
         return Position(file, first_line + node.lineno - 1, indent + node.col_offset + 1)
@@ -86,7 +103,13 @@ class _Definition:
                 yield node, (self.function.__kwdefaults__ or {})[parameter.arg]
 
     def edited(self, name: str) -> list[str]:
-        """The same number of lines, edited and with no decorators. A tree's offsets count bytes."""
+        """The same number of lines, edited and with no decorators."""
+        header, *body = self._edited_lines()[self.node.lineno - 1 :]
+        header = "def" + header.removeprefix("def").replace(self.node.name, name, 1)
+        return [*[""] * (self.node.lineno - 1), header, *body]
+
+    def _edited_lines(self) -> list[str]:
+        """A tree's offsets count bytes."""
         lines = [line.encode() for line in self.lines]
         for node, text in sorted(self.edits, key=lambda e: (-e[0].lineno, -e[0].col_offset)):
             first, last = node.lineno - 1, (node.end_lineno or node.lineno) - 1
@@ -94,9 +117,7 @@ class _Definition:
                 text = "(" + text + "\n" * (last - first) + ")"
             joined = lines[first][: node.col_offset] + text.encode()
             lines[first : last + 1] = (joined + lines[last][node.end_col_offset :]).split(b"\n")
-        header, *body = (line.decode() for line in lines[self.node.lineno - 1 :])
-        header = "def" + header.removeprefix("def").replace(self.node.name, name, 1)
-        return [*[""] * (self.node.lineno - 1), header, *body]
+        return [line.decode() for line in lines]
 
 
 class _Module:
@@ -110,6 +131,8 @@ class _Module:
 
     def add(self, definition: _Definition, name: str, enclosing: Mapping[str, Any] | None) -> None:
         """Only the kernel has an `enclosing` scope, and annotations that mean something."""
+        if enclosing is not None:
+            definition.unquote_annotations()
         node, local_names = definition.node, definition.local_names()
         scope = ChainMap(definition.closure(), definition.function.__globals__)
         signature_scope = ChainMap(dict(enclosing or {}), scope)
@@ -146,7 +169,8 @@ class _Module:
             node = stack.pop()
             path = _dotted_path(node)
             if not path:
-                stack.extend(ast.iter_child_nodes(node))
+                hints = getattr(node, "annotation", None), getattr(node, "returns", None)
+                stack.extend(child for child in ast.iter_child_nodes(node) if child not in hints)
             elif (first := ast.unparse(path[0])) in scope and first not in hidden:
                 self._rewrite_reference(definition, path, scope[first], hidden)
 

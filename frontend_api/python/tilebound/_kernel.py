@@ -1,7 +1,7 @@
 """Kernels, and what is made from them: plans, recorded launches and choices."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 from . import _native
@@ -51,6 +51,8 @@ class Kernel(_native.Launcher):
         super().__init__()
         self._resolve = resolve  # The base class calls it on first use.
         self._placed: dict[str | Device, Kernel] = {}
+        self._batched: dict[frozenset[str], Kernel] = {}
+        self._file = ""  # Of a decorated function, whose lines `_source_map` knows.
 
     @property
     def name(self) -> str:
@@ -67,8 +69,23 @@ class Kernel(_native.Launcher):
         """The same kernel on a chosen device. By default it runs where its tensors are."""
         if device not in self._placed:
             found = device if isinstance(device, Device) else _native.find_device(device)
-            self._placed[device] = from_handle(self._handle.on(found))
+            self._placed[device] = self._derive(self._handle.on(found))
         return self._placed[device]
+
+    def batched(self, shared: Iterable[str] = ()) -> "Kernel":
+        """One launch for a whole batch: each tensor but the `shared` has one more leading axis."""
+        names = frozenset([shared] if isinstance(shared, str) else shared)
+        if names not in self._batched:
+            for name in names.difference(self.parameters):
+                raise refusal("type", f"`{self.name}` has no parameter `{name}`")
+            positions = [self.parameters.index(name) for name in names]
+            self._batched[names] = self._derive(self._handle.batched(positions))
+        return self._batched[names]
+
+    def _derive(self, handle: KernelHandle) -> "Kernel":
+        kernel = from_handle(handle)
+        kernel._file = self._file
+        return kernel
 
     def explain(self, /, *args: Any, **named: Any) -> Plan:
         """The plan for these arguments; with no tensors, for the stated facts. Runs nothing."""

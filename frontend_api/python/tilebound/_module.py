@@ -71,6 +71,7 @@ def kernel(function: Callable[..., Any]) -> Kernel:
 
     result = Kernel(resolve)
     result.__doc__ = function.__doc__
+    result._file = _printable(function.__code__.co_filename)
     return result
 
 

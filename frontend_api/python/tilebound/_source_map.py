@@ -50,3 +50,14 @@ def locate(position: Position) -> Position:
             if 0 <= (offset := position.line - start) < span.line_count:
                 return Position(span.file, span.first_line + offset, position.column + span.indent)
     return position
+
+
+def origins(module: str) -> dict[int, tuple[str, int]]:
+    """For native code, each line that has moved: its "file:line", and the columns that it lost."""
+    with _lock:
+        return {
+            start + offset: (f"{span.file}:{span.first_line + offset}", span.indent)
+            for (span, _), start in _placed.get(module, {}).items()
+            if (span.file, span.first_line, span.indent) != (module, start, 0)
+            for offset in range(span.line_count)
+        }

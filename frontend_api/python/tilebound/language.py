@@ -1,6 +1,7 @@
 """The language's names, so that Python can evaluate the definition of a kernel.
 
 A kernel's body is compiled from its text and never run by Python, so these do nothing themselves.
+Their signatures are in language.pyi.
 """
 
 import math as _math
@@ -17,6 +18,12 @@ class Name:
 
     def __repr__(self) -> str:
         return f"tb.{self.name}"
+
+    def __or__(self, other: object) -> object:
+        """For an annotation such as `Index | None`."""
+        return _typing.Any
+
+    __ror__ = __or__
 
     def __call__(self, *args: object, **named: object) -> _typing.Any:
         raise _errors.refusal("type", f"`{self.name}` can only be called inside a kernel")
@@ -46,6 +53,9 @@ Float: _typing.Any = _InSignature("Float")
 Int: _typing.Any = _InSignature("Int")
 Any: _typing.Any = _InSignature("Any")
 tune: _typing.Any = _InSignature("tune")
+
+# For the annotations of helpers, which the compiler does not read
+Tile = _typing.Any
 
 # Dtypes and constants
 i8 = DType("i8")
