@@ -6,12 +6,15 @@ if(Python_FOUND)
   # Debian's DLPack is older than 1.0; the header comes from the package apache-tvm-ffi.
   find_path(DLPACK_INCLUDE_DIR dlpack/dlpack.h NO_DEFAULT_PATH PATHS ${python_path}
             PATH_SUFFIXES tvm_ffi/3rdparty/dlpack/include)
+  find_path(XLA_FFI_INCLUDE_DIR xla/ffi/api/c_api.h NO_DEFAULT_PATH PATHS ${python_path}
+            PATH_SUFFIXES jaxlib/include)
 endif()
-if(NOT nanobind_FOUND OR NOT DLPACK_INCLUDE_DIR)
+if(NOT nanobind_FOUND OR NOT DLPACK_INCLUDE_DIR OR NOT XLA_FFI_INCLUDE_DIR)
+  set(needs "needs Python's headers, nanobind, apache-tvm-ffi and jaxlib")
   if(SKBUILD)
-    message(FATAL_ERROR "The Python package needs Python's headers, nanobind and apache-tvm-ffi")
+    message(FATAL_ERROR "The Python package ${needs}")
   endif()
-  message(STATUS "Left out: the Python package (needs Python's headers, nanobind, apache-tvm-ffi)")
+  message(STATUS "Left out: the Python package (${needs})")
   return()
 endif()
 
@@ -20,7 +23,7 @@ set(package ${PROJECT_BINARY_DIR}/python/tilebound)
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
 nanobind_add_module(tilebound_python NOMINSIZE NB_SUPPRESS_WARNINGS ${sources})
 target_include_directories(tilebound_python PRIVATE ${PROJECT_SOURCE_DIR})
-target_include_directories(tilebound_python SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
+target_include_directories(tilebound_python SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR} ${XLA_FFI_INCLUDE_DIR})
 target_link_libraries(tilebound_python PRIVATE tilebound tilebound_headers)
 set_target_properties(tilebound_python PROPERTIES
   OUTPUT_NAME _native LIBRARY_OUTPUT_DIRECTORY ${package} INSTALL_RPATH "$ORIGIN/lib")
