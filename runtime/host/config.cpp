@@ -1,23 +1,19 @@
 #include "runtime/host/config.h"
 
-#include <fnmatch.h>
-#include <strings.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <array>
-#include <charconv>
-#include <optional>
 
 #include "runtime/host/files.h"
 #include "runtime/host/toml_reader.h"
-#include "runtime/support/spelling.h"
 
 namespace tilebound::host {
 namespace {
 
+namespace fs = std::filesystem;
 using Type = Setting::Type;
-using List = std::vector<std::string>;
+using List = Setting::List;
 
 constexpr size_t kLargestFile = size_t{1} << 20;
 constexpr int64_t kDefaultCacheBytes = int64_t{1} << 30;
@@ -26,24 +22,23 @@ constexpr std::string_view kBackendPrefix = "backend.";
 
 constexpr const char* kPluginPaths = "runtime.plugin_paths";
 constexpr const char* kPrefer = "runtime.prefer";
+constexpr const char* kDevice = "runtime.device";
+constexpr const char* kLocalRank = "runtime.local_rank";
 constexpr const char* kCacheDir = "cache.dir";
 constexpr const char* kCacheSize = "cache.max_size";
 constexpr auto kKeys = std::to_array<KnownKey>({{kPluginPaths, Type::List},
                                                 {kPrefer, Type::List},
+                                                {kDevice, Type::List},
+                                                {kLocalRank, Type::Integer},
                                                 {kCacheDir, Type::Text},
                                                 {kCacheSize, Type::Integer}});
-constexpr auto kConditions = std::to_array<KnownKey>({{"host", Type::Text}});
 
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
-
-const char* describe(Type type) {
-  static constexpr std::array kWords = {"something else", "a string", "an integer", "true or false",
-                                        "a list of strings"};
-  return kWords.at(static_cast<size_t>(type));
-}
+/// A launcher inherits the variables of the one that started it, so the innermost stands first:
+/// torchrun, Open MPI, MPICH, Slurm.
+constexpr std::array kRankVariables = {"LOCAL_RANK", "OMPI_COMM_WORLD_LOCAL_RANK",
+                                       "MPI_LOCALRANKID", "SLURM_LOCALID"};
+constexpr std::array kVisibilityVariables = {"CUDA_VISIBLE_DEVICES", "HIP_VISIBLE_DEVICES",
+                                             "ROCR_VISIBLE_DEVICES"};
 
 /// "cpu" for "backend.cpu.threads", and nothing for a key of any other form.
 std::string_view backend_of(std::string_view key) {
@@ -53,157 +48,226 @@ std::string_view backend_of(std::string_view key) {
   return dot == std::string_view::npos ? "" : key.substr(0, dot);
 }
 
-/// The bytes in a size such as "10 GiB" or "1.5GB".
-std::optional<int64_t> parse_size(const std::string& text) {
-  static constexpr auto kUnits = std::to_array<std::pair<const char*, double>>({{"", 1},
-                                                                                {"B", 1},
-                                                                                {"kB", 1e3},
-                                                                                {"MB", 1e6},
-                                                                                {"GB", 1e9},
-                                                                                {"TB", 1e12},
-                                                                                {"KiB", 0x1p10},
-                                                                                {"MiB", 0x1p20},
-                                                                                {"GiB", 0x1p30},
-                                                                                {"TiB", 0x1p40}});
-  double number = 0;
-  auto [rest, problem] = std::from_chars(text.data(), text.data() + text.size(), number);
-  if (problem != std::errc()) return std::nullopt;
-  while (*rest == ' ') ++rest;
-  for (const auto& [unit, bytes] : kUnits) {
-    if (strcasecmp(rest, unit) == 0 && number >= 0 && number * bytes < 0x1p63) {
-      return static_cast<int64_t>(number * bytes);
+/// "cache.max_size" for TILEBOUND_CACHE_MAX_SIZE, and nothing for a variable outside the tables.
+std::string key_of_variable(std::string_view variable) {
+  constexpr std::string_view kPrefix = "TILEBOUND_";
+  if (!variable.starts_with(kPrefix)) return {};
+  std::string key(variable.substr(kPrefix.size()));
+  for (char& letter : key) letter = letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
+  int dots = key.starts_with("backend_") ? 2 : 1;
+  if (dots == 1 && !key.starts_with("runtime_") && !key.starts_with("cache_")) return {};
+  for (char& letter : key) letter = letter == '_' && dots-- > 0 ? '.' : letter;
+  return key;
+}
+
+/// Takes the shorter ways to write a size or a list.
+void expand(Setting& setting) {
+  if (setting.key == kCacheSize) {
+    const std::optional<int64_t> bytes = size_in(setting.value);
+    if (!bytes) {
+      throw setting.blamed_for(
+          Error(ErrorCode::Config, "`{}` must be a size", kCacheSize)
+              .with_fix("write a number of bytes, or a string such as \"10 GiB\""));
     }
+    setting.value = *bytes;
+    return;
   }
-  return std::nullopt;
+  const auto known = std::ranges::find(kKeys, setting.key, &KnownKey::name);
+  if (known == kKeys.end() || known->type != Type::List) return;
+  if (setting.spelling && !setting.spelling->starts_with('[')) {
+    setting.value = split(*setting.spelling, setting.key == kPluginPaths ? ':' : ',');
+  } else if (setting.key == kDevice && setting.type() == Type::Text) {
+    setting.value = List{std::get<std::string>(setting.value)};
+  }
 }
 
-std::optional<int64_t> size_in(const Setting::Value& value) {
-  if (const auto* text = std::get_if<std::string>(&value)) return parse_size(*text);
-  const auto* bytes = std::get_if<int64_t>(&value);
-  return bytes != nullptr && *bytes >= 0 ? std::optional(*bytes) : std::nullopt;
+void check_local_rank(const Setting& setting) {
+  if (setting.location) {
+    throw setting.blamed_for(
+        Error(ErrorCode::Config, "`{}` differs between processes, so no file sets it", kLocalRank)
+            .with_fix("to give some ranks other keys, write a rule with `when.local_rank`"));
+  }
+  if (std::get<int64_t>(setting.value) < 0) {
+    throw setting.blamed_for(Error(ErrorCode::Config, "`{}` is negative", kLocalRank));
+  }
 }
 
-/// A path in the file starts from the file's folder, so that it means the same to every process.
-std::string resolve_path(const std::string& path, const Environment& environment) {
-  if (path.starts_with("~/") && !environment.home.empty()) return environment.home + path.substr(1);
-  const auto folder = std::filesystem::absolute(environment.config_path).parent_path();
-  return (folder / path).lexically_normal();
+std::string text_of_file(const std::string& path) {
+  std::string text = read_file(path, kLargestFile + 1);
+  if (text.size() > kLargestFile) {
+    throw Error(ErrorCode::Limit, "`{}` is larger than {} bytes", path, kLargestFile);
+  }
+  // In UTF-16 one of the first characters has a zero byte, with or without a byte order mark.
+  if (text.substr(0, 4).find('\0') != std::string::npos) {
+    throw Error(ErrorCode::Config, "`{}` seems to be UTF-16, but TOML is UTF-8", path)
+        .with_fix("save it as UTF-8");
+  }
+  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
+  return text;
 }
 
 }  // namespace
 
 Environment Environment::of_this_process() {
+  std::map<std::string, std::string> variables;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const size_t equals = text.find('=');
+    if (equals == std::string_view::npos) continue;
+    variables.emplace(text.substr(0, equals), text.substr(equals + 1));
+  }
+  const auto take = [&](const char* name) {
+    const auto entry = variables.extract(name);
+    return entry ? entry.mapped() : "";
+  };
   std::array<char, 256> host_name{};
   gethostname(host_name.data(), host_name.size() - 1);
-  return {variable("TILEBOUND_CONFIG"), variable("TILEBOUND_CACHE_DIR"), variable("XDG_CACHE_HOME"),
-          variable("HOME"), host_name.data()};
+  return {take("TILEBOUND_CONFIG"), take("TILEBOUND_CACHE_DIR"),
+          take("XDG_CACHE_HOME"),   take("HOME"),
+          host_name.data(),         std::move(variables)};
 }
 
-Config::Config(const Environment& environment) {
-  const auto set = [&](const char* key, Setting::Value value, const char* source = "default") {
-    settings_[key] = {key, std::move(value), source};
-  };
+Config::Config(const Environment& environment) : process_{environment.host_name} {
   std::string caches = environment.user_cache_dir;
   if (caches.empty() && !environment.home.empty()) caches = environment.home + "/.cache";
-  set(kPluginPaths, List{});
-  set(kPrefer, List{"cuda", "hip", "cpu"});
-  set(kCacheDir, caches.empty() ? "" : caches + "/tilebound");
-  set(kCacheSize, kDefaultCacheBytes);
+  before_rules_ = {{kPluginPaths, List{}},
+                   {kPrefer, List{"cuda", "hip", "cpu"}},
+                   {kDevice, List{}},
+                   {kLocalRank, int64_t{0}},
+                   {kCacheDir, caches.empty() ? "" : caches + "/tilebound"},
+                   {kCacheSize, kDefaultCacheBytes}};
+  for (Setting& setting : before_rules_) setting.source = "default";
 
-  if (!environment.config_path.empty()) read_file(environment);
-  if (!environment.cache_dir.empty()) {
-    set(kCacheDir, std::filesystem::absolute(environment.cache_dir).string(),
-        "TILEBOUND_CACHE_DIR");
-  }
-}
-
-void Config::read_file(const Environment& environment) {
-  std::string text = host::read_file(environment.config_path, kLargestFile + 1);
-  if (text.size() > kLargestFile) {
-    throw Error(ErrorCode::Limit, "`{}` is larger than {} bytes", environment.config_path,
-                kLargestFile);
-  }
-  if (text.starts_with(kByteOrderMark)) text.erase(0, kByteOrderMark.size());
-  file_ = std::make_shared<SourceFile>(SourceFile{environment.config_path, std::move(text)});
-
-  Document document;
   try {
-    document = read_toml(*file_);
+    if (!environment.config_path.empty()) read_file(environment);
+    read_variables(environment);
+    for (const Setting& setting : environment.overrides) {
+      after_rules_.push_back(adopt(setting, {".", environment.home}));
+    }
   } catch (const Error& error) {
     refuse(error);
   }
-  for (Setting& setting : document.settings) adopt(std::move(setting), true, environment);
+  for (const Setting& setting : after_rules_) {
+    if (setting.key == kLocalRank) process_.local_rank = std::get<int64_t>(setting.value);
+  }
+  merge_layers();
+}
 
-  const auto is_condition = [](const Setting& setting) { return setting.key.starts_with("when."); };
-  for (const std::vector<Setting>& rule : document.rules) {
-    bool applies = true;
-    for (const Setting& setting : rule) {
-      if (!is_condition(setting)) continue;
-      check(setting, "when.", kConditions);
-      const std::string& pattern = std::get<std::string>(setting.value);
-      applies = applies && fnmatch(pattern.c_str(), environment.host_name.c_str(), 0) == 0;
+void Config::read_file(const Environment& environment) {
+  const std::string& path = environment.config_path;
+  file_ = std::make_shared<SourceFile>(SourceFile{path, text_of_file(path)});
+  Document document = read_toml(*file_);
+  // A path in the file starts from the file's folder, so that it means the same to every process.
+  const Roots roots = {fs::absolute(path).parent_path(), environment.home};
+  for (Setting& setting : document.settings) {
+    before_rules_.push_back(adopt(std::move(setting), roots));
+  }
+  for (std::vector<Setting>& entries : document.rules) adopt_rule(Rule(std::move(entries)), roots);
+}
+
+void Config::adopt_rule(Rule rule, const Roots& roots) {
+  for (Setting& setting : rule.settings) {
+    setting = adopt(std::move(setting), roots);
+    if (!rule.asks_about_device() || !setting.key.starts_with("runtime.")) continue;
+    throw setting.blamed_for(
+        Error(ErrorCode::Config, "`{}` chooses the device, which this rule asks about", setting.key)
+            .with_fix("set it in a rule that asks only about `host` and `local_rank`"));
+  }
+  if (const std::optional<Setting>& condition = rule.backend_condition()) {
+    for (const std::string& name : std::get<List>(condition->value)) {
+      if (name.find_first_of("*?[") == std::string::npos)
+        named_backends_.insert({name, {*condition}});
     }
-    for (const Setting& setting : rule) {
-      if (!is_condition(setting)) adopt(setting, applies, environment);
-    }
+  }
+  rules_.push_back(std::move(rule));
+}
+
+void Config::read_variables(const Environment& environment) {
+  const std::map<std::string, std::string>& variables = environment.variables;
+  for (const char* name : kVisibilityVariables) {
+    if (variables.contains(name)) visible_devices_[name] = variables.at(name);
+  }
+  for (const char* name : kRankVariables) {
+    // These are not ours to refuse: training scripts set LOCAL_RANK to -1 for no rank.
+    const int64_t rank =
+        variables.contains(name) ? integer_in(variables.at(name)).value_or(-1) : -1;
+    if (rank < 0) continue;
+    after_rules_.push_back({kLocalRank, rank, name});
+    break;
+  }
+  if (!environment.cache_dir.empty()) {
+    after_rules_.push_back(
+        {kCacheDir, fs::absolute(environment.cache_dir).string(), "TILEBOUND_CACHE_DIR"});
+  }
+  for (const auto& [name, text] : variables) {
+    std::string key = key_of_variable(name);
+    if (key.empty() || text.empty()) continue;
+    // A variable follows its owner into every folder, so it may not name the working directory.
+    after_rules_.push_back(
+        adopt(setting_from_text(std::move(key), text, name), {"", environment.home}));
   }
 }
 
-void Config::adopt(Setting setting, bool is_in_effect, const Environment& environment) {
-  if (setting.key == kCacheSize) {
-    const std::optional<int64_t> bytes = size_in(setting.value);
-    if (!bytes) {
-      refuse(Error(ErrorCode::Config, "`{}` must be a size", kCacheSize)
-                 .at(setting.location)
-                 .with_fix("write a number of bytes, or a string such as \"10 GiB\""));
-    }
-    setting.value = *bytes;
+/// Checks a setting whether or not it will be in effect, and puts its value into its final form.
+Setting Config::adopt(Setting setting, const Roots& roots) {
+  if (const std::string backend(backend_of(setting.key)); !backend.empty()) {
+    Mention& mention = named_backends_[backend];
+    if (!mention.has_keys) mention = {setting, true};
+    return backend_keys_.emplace_back(std::move(setting));
   }
-  if (backend_of(setting.key).empty()) {
-    check(setting, "", kKeys);
-  } else {
-    backend_keys_.push_back(setting);
-  }
-  if (!is_in_effect) return;
+  expand(setting);
+  conform(setting, "", kKeys);
 
+  const auto resolve = [&](std::string& path) {
+    if (path.starts_with("~/") && !roots.home.empty()) path = roots.home + path.substr(1);
+    if (roots.folder.empty() && !path.starts_with('/')) {
+      throw setting.blamed_for(
+          Error(ErrorCode::Config, "`{}` has the relative path `{}`", setting.key, path)
+              .with_fix("write the whole path"));
+    }
+    path = fs::absolute(roots.folder / path).lexically_normal();
+  };
   if (setting.key == kPluginPaths) {
-    for (std::string& path : std::get<List>(setting.value)) path = resolve_path(path, environment);
+    std::erase(std::get<List>(setting.value), "");
+    std::ranges::for_each(std::get<List>(setting.value), resolve);
   } else if (setting.key == kCacheDir) {
-    auto& path = std::get<std::string>(setting.value);
-    if (!path.empty()) path = resolve_path(path, environment);
+    if (auto& path = std::get<std::string>(setting.value); !path.empty()) resolve(path);
+  } else if (setting.key == kDevice) {
+    for (const std::string& name : std::get<List>(setting.value)) {
+      named_backends_.insert({name.substr(0, name.find(':')), {setting}});
+    }
+  } else if (setting.key == kLocalRank) {
+    check_local_rank(setting);
   }
-  settings_[setting.key] = setting;
+  return setting;
 }
 
-void Config::check(const Setting& setting, std::string_view prefix,
-                   std::span<const KnownKey> keys) const {
-  const std::string_view name = std::string_view(setting.key).substr(prefix.size());
-  const auto known = std::ranges::find(keys, name, &KnownKey::name);
-  if (known != keys.end()) {
-    if (known->type == setting.type()) return;
-    refuse(Error(ErrorCode::Config, "`{}` must be {}, but is {}", setting.key,
-                 describe(known->type), describe(setting.type()))
-               .at(setting.location));
+void Config::merge_layers() {
+  const auto apply = [&](const std::vector<Setting>& layer) {
+    for (const Setting& setting : layer) settings_[setting.key] = setting;
+  };
+  settings_.clear();
+  apply(before_rules_);
+  for (const Rule& rule : rules_) {
+    if (rule.matches(process_)) apply(rule.settings);
   }
-
-  std::vector<std::string> choices;
-  for (const KnownKey& key : keys) choices.push_back(std::string(prefix) + std::string(key.name));
-  if (prefix.empty()) {
-    // It may be the first part that is misspelt, of a backend's key or of a rule's.
-    const std::string_view rest = name.substr(std::min(name.find('.'), name.size()));
-    if (std::ranges::count(rest, '.') == 2) choices.push_back(fmt::format("backend{}", rest));
-    choices.emplace_back("when.host");
-  }
-  const auto nearest = std::ranges::min_element(choices, {}, [&](const std::string& choice) {
-    return choice == setting.key ? SIZE_MAX : edit_distance(setting.key, choice);
-  });
-  refuse(Error(ErrorCode::Config, "there is no key `{}`", setting.key)
-             .at(setting.location)
-             .with_fix(name.starts_with("rule") ? "start each rule with `[[rule]]`"
-                                                : fmt::format("the nearest is `{}`", *nearest)));
+  apply(after_rules_);
 }
 
-void Config::refuse(Error error) const { throw FileError(std::move(error), file_); }
+bool Config::has_rules_about_device() const {
+  return std::ranges::any_of(rules_, &Rule::asks_about_device);
+}
+
+void Config::settle_device(std::string backend, std::string arch) {
+  process_.backend = std::move(backend);
+  process_.arch = std::move(arch);
+  merge_layers();
+}
+
+void Config::refuse(Error error) const {
+  if (!error.location) throw std::move(error);
+  throw FileError(std::move(error), file_);
+}
 
 const List& Config::plugin_paths() const {
   return std::get<List>(settings_.at(kPluginPaths).value);
@@ -213,6 +277,8 @@ const List& Config::preferred_backends() const {
   return std::get<List>(settings_.at(kPrefer).value);
 }
 
+const List& Config::wanted_devices() const { return std::get<List>(settings_.at(kDevice).value); }
+
 const std::string& Config::cache_dir() const {
   return std::get<std::string>(settings_.at(kCacheDir).value);
 }
@@ -221,23 +287,23 @@ uint64_t Config::cache_max_bytes() const {
   return static_cast<uint64_t>(std::get<int64_t>(settings_.at(kCacheSize).value));
 }
 
-std::map<std::string, Location> Config::named_backends() const {
-  std::map<std::string, Location> backends;
-  for (const Setting& setting : backend_keys_) {
-    backends.emplace(backend_of(setting.key), setting.location);
-  }
-  return backends;
-}
-
 std::vector<Setting> Config::backend_settings(std::string_view backend,
                                               std::span<const KnownKey> keys) const {
   const std::string prefix = fmt::format("{}{}.", kBackendPrefix, backend);
+  const auto conformed = [&](Setting setting) {
+    try {
+      conform(setting, prefix, keys);
+    } catch (const Error& error) {
+      refuse(error);
+    }
+    return setting;
+  };
   for (const Setting& setting : backend_keys_) {
-    if (setting.key.starts_with(prefix)) check(setting, prefix, keys);
+    if (setting.key.starts_with(prefix)) conformed(setting);
   }
   std::vector<Setting> found;
   for (const auto& [key, setting] : settings_) {
-    if (key.starts_with(prefix)) found.emplace_back(setting).key = key.substr(prefix.size());
+    if (key.starts_with(prefix)) found.emplace_back(conformed(setting)).key.erase(0, prefix.size());
   }
   return found;
 }

@@ -36,11 +36,12 @@ std::string_view native_backend(const Memory& home) {
   return home.kind == Memory::Host ? "cpu" : "";
 }
 
-const Device* device_named(const Backend& backend, std::string_view name) {
-  const std::deque<Device>& devices = backend.devices();
-  if (name == backend.name()) return &devices.front();
-  const auto found = std::ranges::find(devices, name, &Device::name);
-  return found != devices.end() ? &*found : nullptr;
+Error with_visible_devices(Error error, const Config& config) {
+  for (const auto& [name, value] : config.visible_devices()) {
+    error.notes.push_back(
+        fmt::format("{} is \"{}\", and the cards in it count from 0", name, value));
+  }
+  return error;
 }
 
 }  // namespace
@@ -56,6 +57,22 @@ std::optional<std::string> reason_unavailable(const std::function<void()>& attem
 }
 
 Host::Host(Config config, const fs::path& plugin_folder, Log::Sink sink)
+    : Host({}, with_device_settled(std::move(config), plugin_folder), plugin_folder,
+           std::move(sink)) {}
+
+// A backend gets its settings when it starts, and only a started one can tell its devices. So a
+// host that is then thrown away finds the device, with no word of what the real one will repeat.
+Config Host::with_device_settled(Config config, const fs::path& plugin_folder) {
+  if (!config.has_rules_about_device()) return config;
+  const Host scout({}, config, plugin_folder, [](LogLevel, const std::string&) {});
+  reason_unavailable([&] {
+    const Device& device = scout.best_device();
+    config.settle_device(device.backend.name(), device.arch);
+  });
+  return config;
+}
+
+Host::Host(AsItStands /*tag*/, Config config, const fs::path& plugin_folder, Log::Sink sink)
     : config_(std::move(config)),
       log_(std::move(sink)),
       cache_(config_.cache_dir(), config_.cache_max_bytes(), log_) {
@@ -82,22 +99,41 @@ Host::Host(Config config, const fs::path& plugin_folder, Log::Sink sink)
 void Host::check_backend_names() const {
   const std::vector<Installed> plugins = installed();
   const std::vector<std::string>& preferred = config_.preferred_backends();
-  for (const auto& [name, location] : config_.named_backends()) {
+  for (const auto& [name, mention] : config_.named_backends()) {
     if (std::ranges::count(plugins, name, &Installed::name) > 0) continue;
     if (std::ranges::count(preferred, name) > 0) continue;
     for (const Installed& plugin : plugins) {
       if (edit_distance(name, plugin.name) > 1 && !std::ranges::is_permutation(name, plugin.name)) {
         continue;
       }
-      config_.refuse(Error(ErrorCode::Config, "there is no backend `{}`", name)
-                         .at(location)
-                         .with_fix(fmt::format("the nearest is `{}`; if other hosts have `{}`, "
-                                               "name it in `runtime.prefer`",
-                                               plugin.name, name)));
+      config_.refuse(
+          mention.setting.blamed_for(Error(ErrorCode::Config, "there is no backend `{}`", name))
+              .with_fix(fmt::format("the nearest is `{}`; if other hosts have `{}`, "
+                                    "name it in `runtime.prefer`",
+                                    plugin.name, name)));
     }
-    log_.warn(fmt::format("`{}` configures the backend `{}`, which is not installed",
-                          config_.file_name(), name));
+    if (!mention.has_keys) continue;
+    log_.warn(fmt::format("{} configures the backend `{}`, which is not installed",
+                          mention.setting.source, name));
   }
+}
+
+std::map<std::string, Setting> Host::all_settings() const {
+  std::map<std::string, Setting> settings = config_.settings();
+  for (const Slot& slot : slots_) {
+    reason_unavailable([&] {
+      const Plugin& plugin = backend(slot.plugin.name).plugin();
+      std::vector<const char*> names = {"target"};
+      for (const tb_plugin_option& option : std::span(plugin->options, plugin->option_count)) {
+        names.push_back(option.key);
+      }
+      for (const char* name : names) {
+        const std::string key = fmt::format("backend.{}.{}", slot.plugin.name, name);
+        settings.try_emplace(key, Setting{.key = key, .source = "default"});
+      }
+    });
+  }
+  return settings;
 }
 
 std::vector<Installed> Host::installed() const {
@@ -143,17 +179,35 @@ std::vector<const Device*> Host::devices() const {
   return devices;
 }
 
+// A driver shows only the cards that its vendor's variable leaves visible. Taking the rank modulo
+// their count is right whether the scheduler has left this process one card or all of the node's.
+const Device* Host::device_named(const Backend& backend, std::string_view name) const {
+  const std::deque<Device>& devices = backend.devices();
+  if (name == backend.name()) {
+    if (devices.front().is_diagnostic) return &devices.front();
+    std::vector<const Device*> usable;
+    for (const Device& device : devices) {
+      if (!device.is_diagnostic) usable.push_back(&device);
+    }
+    return usable[config_.process().local_rank % usable.size()];
+  }
+  const auto found = std::ranges::find(devices, name, &Device::name);
+  return found != devices.end() ? &*found : nullptr;
+}
+
 const Device& Host::find_device(std::string_view name) const {
   const Backend& owner = backend(backend_part(name));
   const Device* device = nullptr;
   if (const auto reason = reason_unavailable([&] { device = device_named(owner, name); })) {
-    throw Error(ErrorCode::Target, "there is no device `{}`: {}", name, *reason);
+    throw with_visible_devices(
+        Error(ErrorCode::Target, "there is no device `{}`: {}", name, *reason), config_);
   }
   if (device != nullptr) return *device;
   std::vector<std::string_view> names;
   for (const Device& other : owner.devices()) names.emplace_back(other.name);
-  throw Error(ErrorCode::Target, "there is no device `{}`: the backend has {}", name,
-              list_names(names));
+  throw with_visible_devices(Error(ErrorCode::Target, "there is no device `{}`: the backend has {}",
+                                   name, list_names(names)),
+                             config_);
 }
 
 const Device& Host::first_device(std::string_view first, std::string_view wanted,
@@ -178,7 +232,34 @@ const Device& Host::first_device(std::string_view first, std::string_view wanted
 }
 
 const Device& Host::best_device() const {
-  return first_device("", "to use by default", [](const Device&) { return true; });
+  return config_.wanted_devices().empty() ? preferred_device() : wanted_device();
+}
+
+const Device& Host::wanted_device() const {
+  const std::vector<std::string>& names = config_.wanted_devices();
+  const Setting& setting = config_.settings().at("runtime.device");
+  Error error(ErrorCode::Target, "no device that `{}` allows is present", setting.key);
+  for (const std::string& name : names) {
+    const Device* device = nullptr;
+    const auto reason = reason_unavailable([&] { device = &find_device(name); });
+    if (device != nullptr) return *device;
+    error.notes.push_back(*reason);
+  }
+  if (std::ranges::count(names, "cpu") == 0) error.fix = "to fall back on the CPU, add `cpu` to it";
+  config_.refuse(setting.blamed_for(with_visible_devices(std::move(error), config_)));
+}
+
+const Device& Host::preferred_device() const {
+  const Device& first = first_device("", "to use by default", [](const Device&) { return true; });
+  const std::string& name = first.backend.name();
+  if (name == "cpu" && std::ranges::count(config_.preferred_backends(), name) == 0) {
+    log_.warn(
+        "no backend of `runtime.prefer` has a device, so the CPU is used; to forbid that, list "
+        "them in `runtime.device`");
+  }
+  // A backend whose first device is for diagnosis has no order in which ranks take them.
+  const Device* own = device_named(first.backend, name);
+  return own->is_diagnostic ? first : *own;
 }
 
 const Device& Host::find_home(const Memory& home) const {

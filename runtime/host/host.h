@@ -21,12 +21,17 @@ struct Installed {
 
 class Host {
  public:
-  /// Looks for plugins where the configuration says and then in `plugin_folder`, and loads none.
+  /// Looks for plugins where the configuration says and then in `plugin_folder`, and loads none
+  /// unless a rule asks about the device.
   Host(Config config, const std::filesystem::path& plugin_folder, Log::Sink sink = {});
 
   const Config& config() const { return config_; }
   const Log& log() const { return log_; }
   const Cache& cache() const { return cache_; }
+
+  /// Those of the configuration, and with no value each key that a backend has and none sets. Loads
+  /// every plugin.
+  std::map<std::string, Setting> all_settings() const;
 
   /// The preferred ones first, and the rest by name.
   std::vector<Installed> installed() const;
@@ -35,8 +40,9 @@ class Host {
 
   /// Loads every plugin, passing over those that are unavailable.
   std::vector<const Device*> devices() const;
-  /// A backend's name stands for its first device.
+  /// A backend's name stands for its device of this process's local rank.
   const Device& find_device(std::string_view name) const;
+  /// The first of `runtime.device` that is present, or with no such list, by `runtime.prefer`.
   const Device& best_device() const;
   /// The device that works on `memory` unless another is named. After the first time, no lock.
   const Device& device_for(const Memory& memory) const {
@@ -59,7 +65,15 @@ class Host {
     std::exception_ptr failure;
   };
 
+  struct AsItStands {};
+  Host(AsItStands /*tag*/, Config config, const std::filesystem::path& plugin_folder,
+       Log::Sink sink);
+  static Config with_device_settled(Config config, const std::filesystem::path& plugin_folder);
+
   void check_backend_names() const;
+  const Device* device_named(const Backend& backend, std::string_view name) const;
+  const Device& wanted_device() const;
+  const Device& preferred_device() const;
   const Device& find_home(const Memory& home) const;
   /// Tries the backend named `first`, and then the others in order. `wanted` is for the error.
   const Device& first_device(std::string_view first, std::string_view wanted,

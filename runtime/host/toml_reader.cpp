@@ -76,4 +76,13 @@ Document read_toml(const SourceFile& file) {
   return document;
 }
 
+Setting::Value read_toml_value(const std::string& text) {
+  try {
+    Document document = read_toml({"", "value = " + text});
+    return document.settings.size() == 1 ? document.settings[0].value : Setting::Value{};
+  } catch (const Error&) {
+    return {};
+  }
+}
+
 }  // namespace tilebound::host

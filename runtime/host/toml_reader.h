@@ -1,7 +1,8 @@
 // The configuration file as flat lists of keys, which keeps the TOML library in one place.
 #pragma once
 
-#include "runtime/host/config.h"
+#include "runtime/host/setting.h"
+#include "runtime/host/source_file.h"
 
 namespace tilebound::host {
 
@@ -12,5 +13,8 @@ struct Document {
 
 /// Throws a `config` error, with its position, where `file` is not TOML.
 Document read_toml(const SourceFile& file);
+
+/// What stands right of an `=`. It has no type where `text` is not TOML.
+Setting::Value read_toml_value(const std::string& text);
 
 }  // namespace tilebound::host

@@ -91,19 +91,137 @@ TEST_F(Configuration, LaterRulesOverrideEarlierOnes) {
   EXPECT_EQ(threads_of(read(text, "cpu-big")), 3);
 }
 
+TEST_F(Configuration, EachLayerOverridesTheOneBefore) {
+  Environment environment = {
+      .config_path = folder.write("a.toml",
+                                  "backend.cpu.threads = 1\ncache.max_size = 1\ncache.dir = '/1'\n"
+                                  "[[rule]]\nbackend.cpu.threads = 2\ncache.max_size = 2\n"),
+      .variables = {{"TILEBOUND_BACKEND_CPU_THREADS", "3"},
+                    {"TILEBOUND_RUNTIME_DEVICE", "cuda:1, cpu"},
+                    {"TILEBOUND_CACHE_MAX_SIZE", ""},
+                    {"TILEBOUND_OF_SOMEONE_ELSE", "1"}}};
+  EXPECT_EQ(threads_of(Config(environment)), 3);
+  EXPECT_EQ(Config(environment).cache_max_bytes(), 2U);
+  EXPECT_THAT(Config(environment).wanted_devices(), ElementsAre("cuda:1", "cpu"));
+
+  environment.overrides = {setting_from_text("backend.cpu.threads", "4", "--set"),
+                           setting_from_text("cache.max_size", "2 KiB", "--set"),
+                           setting_from_text("runtime.prefer", R"(["a,b", 'c'])", "--set"),
+                           setting_from_text("cache.dir", "2024", "--set")};
+  const Config config(environment);
+  EXPECT_EQ(threads_of(config), 4);
+  EXPECT_EQ(config.settings().at("backend.cpu.threads").source, "--set");
+  EXPECT_EQ(config.cache_max_bytes(), 2048U);
+  EXPECT_THAT(config.preferred_backends(), ElementsAre("a,b", "c"));
+  EXPECT_EQ(config.cache_dir(), std::filesystem::current_path() / "2024");
+}
+
+TEST_F(Configuration, AMistakeInAVariableNamesIt) {
+  const auto refusal = [](const std::string& name, const std::string& value) {
+    const Error error = error_of([&] { threads_of(Config({.variables = {{name, value}}})); });
+    EXPECT_EQ(error.code, ErrorCode::Config);
+    EXPECT_THAT(error.notes, ElementsAre(HasSubstr(name)));
+    return error.message + error.fix;
+  };
+  EXPECT_THAT(refusal("TILEBOUND_CACHE_MAXSIZE", "1"), HasSubstr("`cache.max_size`"));
+  EXPECT_THAT(refusal("TILEBOUND_BACKEND_CPU_THREADS", "many"), HasSubstr("but is `many`"));
+  EXPECT_THAT(refusal("TILEBOUND_RUNTIME_LOCAL_RANK", "-1"), HasSubstr("negative"));
+  EXPECT_THAT(refusal("TILEBOUND_RUNTIME_PREFER", "[cpu"), HasSubstr("a list of strings"));
+  EXPECT_THAT(refusal("TILEBOUND_RUNTIME_PLUGIN_PATHS", "/a:."), HasSubstr("relative path `.`"));
+}
+
+TEST_F(Configuration, AnEmptyPluginPathIsNoFolder) {
+  EXPECT_THAT(read("runtime.plugin_paths = ['']").plugin_paths(), IsEmpty());
+  const Config config({.variables = {{"TILEBOUND_RUNTIME_PLUGIN_PATHS", ":/a b::/c:"}}});
+  EXPECT_THAT(config.plugin_paths(), ElementsAre("/a b", "/c"));
+}
+
+TEST_F(Configuration, TheInnermostLauncherGivesTheLocalRank) {
+  Environment environment;
+  int64_t rank = 0;
+  EXPECT_EQ(Config(environment).process().local_rank, 0);
+  for (const char* name : {"SLURM_LOCALID", "MPI_LOCALRANKID", "OMPI_COMM_WORLD_LOCAL_RANK",
+                           "LOCAL_RANK", "TILEBOUND_RUNTIME_LOCAL_RANK"}) {
+    environment.variables[name] = std::to_string(++rank);
+    EXPECT_EQ(Config(environment).process().local_rank, rank);
+    EXPECT_EQ(Config(environment).settings().at("runtime.local_rank").source, name);
+  }
+  const Config unranked({.variables = {{"LOCAL_RANK", "-1"}, {"SLURM_LOCALID", "3"}}});
+  EXPECT_EQ(unranked.process().local_rank, 3);
+}
+
+TEST_F(Configuration, RulesMatchRanksBackendsAndArchitectures) {
+  const std::string path = folder.write(
+      "a.toml",
+      "backend.cpu.threads = 0\n"
+      "[[rule]]\nwhen.local_rank = '1-2, 7-'\nbackend.cpu.threads = 1\n"
+      "[[rule]]\nwhen = { backend = ['cuda', 'hip'], local_rank = 0 }\nbackend.cpu.threads = 2\n"
+      "[[rule]]\nwhen.arch = ['sm_9*', 'gfx942']\nbackend.cpu.threads = 3\n");
+  const auto threads = [&](int rank, const char* backend, const char* arch) {
+    Config config({.config_path = path, .variables = {{"SLURM_LOCALID", std::to_string(rank)}}});
+    config.settle_device(backend, arch);
+    return threads_of(config);
+  };
+  EXPECT_EQ(threads(0, "", ""), 0);
+  EXPECT_EQ(threads(2, "cuda", "sm_80"), 1);
+  EXPECT_EQ(threads(3, "cuda", "sm_80"), 0);
+  EXPECT_EQ(threads(70, "cpu", "avx2"), 1);
+  EXPECT_EQ(threads(0, "cuda", "sm_80"), 2);
+  EXPECT_EQ(threads(0, "cuda", "sm_90"), 3);
+  EXPECT_EQ(threads(4, "hip", "gfx942:sramecc+:xnack-"), 3);
+}
+
+TEST_F(Configuration, ARuleThatMakesNoSenseIsRefused) {
+  for (const std::string ranks : {"-1", "'3-1'", "'one'", "''", "[0]", "'0,x'"}) {
+    expect_refusal("[[rule]]\nwhen.local_rank = " + ranks, 2, "\"0-3\"");
+  }
+  expect_refusal("[[rule]]\nwhen.rank = 0", 2, "the nearest is `when.");
+  expect_refusal("[[rule]]\nwehn.arch = 'a'", 2, "`when.arch`");
+  expect_refusal("[[rule]]\nwhen.arch = 90", 2, "but is an integer");
+  expect_refusal("[[rule]]\nwhen.host = []", 2, "empty");
+  expect_refusal("[[rule]]\nwhen.arch = 'sm_90'\nruntime.device = 'cpu'", 3, "chooses the device");
+  expect_refusal("runtime.local_rank = 1", 1, "when.local_rank");
+}
+
+TEST_F(Configuration, AnotherEncodingIsNamed) {
+  using namespace std::string_view_literals;
+  for (const std::string_view text : {"\xFF\xFE#\0\n\0"sv, "\xFE\xFF\0#\0\n"sv, "#\0\n\0"sv}) {
+    expect_refusal(text, 0, "UTF-16");
+  }
+  expect_refusal("\ncache.dir = '/gr\xF6\xDF'", 2, "utf-8");
+}
+
 TEST_F(Configuration, AFileThatCannotBeReadIsAnIoError) {
   for (const std::string path : {folder.path() / "missing.toml", folder.path()}) {
     EXPECT_EQ(error_of([&] { Config({.config_path = path}); }).code, ErrorCode::Io);
   }
 }
 
-TEST_F(Configuration, TheShippedExampleMeansWhatItSays) {
-  const Config node({.config_path = "configs/cluster.toml", .host_name = "cpu-12"});
-  EXPECT_THAT(node.preferred_backends(), ElementsAre("cpu"));
+Config example(const std::string& name, const std::string& host_name, int local_rank = 0) {
+  return Config({.config_path = "configs/" + name,
+                 .home = "/h",
+                 .host_name = host_name,
+                 .variables = {{"SLURM_LOCALID", std::to_string(local_rank)}}});
+}
+
+TEST(Example, OfAClusterMeansWhatItSays) {
+  const Config node = example("cluster.toml", "cpu-12");
+  EXPECT_THAT(node.wanted_devices(), ElementsAre("cpu"));
   EXPECT_EQ(node.cache_max_bytes(), uint64_t{10} << 30);
   EXPECT_EQ(threads_of(node), 32);
-  const Config login({.config_path = "configs/cluster.toml", .home = "/h", .host_name = "login2"});
-  EXPECT_EQ(login.cache_dir(), "/h/.cache/tilebound");
+  EXPECT_EQ(example("cluster.toml", "login2").cache_dir(), "/h/.cache/tilebound");
+
+  Config card = example("cluster.toml", "gpu-3");
+  EXPECT_THAT(card.wanted_devices(), ElementsAre("cuda", "hip"));
+  card.settle_device("cuda", "sm_90");
+  EXPECT_FALSE(card.settings().contains("backend.cuda.target"));
+  card.settle_device("cuda", "sm_86");
+  EXPECT_EQ(card.settings().at("backend.cuda.target").value, Setting::Value("sm_80"));
+}
+
+TEST(Example, OfAMixedNodeGivesItsFirstRankTheCard) {
+  EXPECT_THAT(example("gpu_and_cpu.toml", "any").wanted_devices(), ElementsAre("cuda", "hip"));
+  EXPECT_THAT(example("gpu_and_cpu.toml", "any", 3).wanted_devices(), ElementsAre("cpu"));
 }
 
 }  // namespace

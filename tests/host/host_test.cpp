@@ -8,9 +8,11 @@ namespace {
 
 class Plugins : public testing::Test {
  protected:
-  const Host& start(const std::string& toml = "") {
-    const Config config(
-        {.config_path = folder.write("a.toml", toml), .cache_dir = folder.path() / "cache"});
+  const Host& start(const std::string& toml = "",
+                    const std::map<std::string, std::string>& variables = {}) {
+    const Config config({.config_path = folder.write("a.toml", toml),
+                         .cache_dir = folder.path() / "cache",
+                         .variables = variables});
     return host.emplace(config, TEST_PLUGIN_FOLDER, heard.sink());
   }
 
@@ -119,6 +121,41 @@ TEST_F(Plugins, ADiagnosticDeviceIsNeverTheDefault) {
   EXPECT_EQ(host->device_for({Memory::CudaManaged, 7}).name, "stub:7");
   EXPECT_EQ(error_of([&] { host->device_for({Memory::Cuda, 6}); }).code, ErrorCode::Target);
   EXPECT_EQ(error_of([&] { host->device_for({}); }).code, ErrorCode::Target);
+}
+
+TEST_F(Plugins, ARankTakesItsOwnCardAmongTheVisibleOnes) {
+  const auto taken = [&](int cards, const char* rank, const std::string& more = "") {
+    start(fmt::format("backend.stub.cards = {}\n{}", cards, more), {{"SLURM_LOCALID", rank}});
+    return host->best_device().name;
+  };
+  EXPECT_EQ(taken(4, "2"), "stub:2");
+  EXPECT_EQ(host->find_device("stub").name, "stub:2");
+  EXPECT_EQ(taken(4, "5", "runtime.device = 'stub'"), "stub:1");
+  EXPECT_EQ(taken(4, "5", "runtime.device = 'stub:3'"), "stub:3");
+  EXPECT_EQ(taken(1, "3"), "stub:0");
+}
+
+TEST_F(Plugins, OnlyTheDevicesThatAreAskedForAreTaken) {
+  start("\nruntime.device = ['cuda', 'stub:3']", {{"CUDA_VISIBLE_DEVICES", "5"}});
+  const Error error = error_of([&] { host->best_device(); });
+  EXPECT_EQ(error.code, ErrorCode::Target);
+  EXPECT_EQ(error.location.line, 2U);
+  EXPECT_THAT(error.notes, ElementsAre(HasSubstr("`cuda`"), HasSubstr("`stub:7`"),
+                                       HasSubstr("CUDA_VISIBLE_DEVICES")));
+  EXPECT_EQ(start("runtime.device = ['cuda', 'stub:7']").best_device().name, "stub:7");
+  EXPECT_THAT(heard.warnings, IsEmpty());
+  EXPECT_THAT(error_of([&] { start("runtime.device = ['stbu', 'cpu']"); }).fix,
+              HasSubstr("`stub`"));
+}
+
+TEST_F(Plugins, ARuleMatchesTheProcesssOwnDevice) {
+  const std::string rules =
+      "[[rule]]\nwhen = { backend = 'stub', arch = 'sm_86' }\nbackend.stub.target = 'sm_80'\n"
+      "[[rule]]\nwhen.backend = 'cuda'\nbackend.stub.fail = 'create'\n";
+  EXPECT_EQ(start(rules).find_target("stub").arch, "sm_80");
+  EXPECT_EQ(start("runtime.device = 'stub'\n" + rules).find_target("stub").arch, "sm_90a");
+  EXPECT_EQ(start("runtime.device = 'cuda'\n" + rules).find_target("stub").arch, "sm_90a");
+  EXPECT_EQ(error_of([&] { start("[[rule]]\nwhen.backend = 'stbu'"); }).location.line, 2U);
 }
 
 TEST_F(Plugins, CodeIsCachedByProgramArchitectureAndSettings) {

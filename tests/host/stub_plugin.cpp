@@ -82,6 +82,11 @@ class StubBackend : public sdk::Backend {
 
   std::vector<sdk::DeviceInfo> list_devices() override {
     reach("devices");
+    std::vector<sdk::DeviceInfo> cards;
+    for (int k = 0; k < context_.integer("cards"); ++k) {
+      cards.push_back({fmt::format("stub:{}", k), "sm_86", "", sdk::MemoryKind::Cuda, k});
+    }
+    if (!cards.empty()) return cards;
     return {{"stub", "sm_90", "host memory", sdk::MemoryKind::Host, 0, TB_PLUGIN_DEVICE_DIAGNOSTIC},
             {"stub:7", "sm_86", "claims to be a card", sdk::MemoryKind::Cuda, 7}};
   }
@@ -101,7 +106,8 @@ class StubBackend : public sdk::Backend {
 }  // namespace
 
 const tb_plugin* tb_plugin_entry() {
-  static constexpr tb_plugin_option kOptions[] = {{"fail", TB_PLUGIN_OPTION_TEXT},
+  static constexpr tb_plugin_option kOptions[] = {{"cards", TB_PLUGIN_OPTION_INTEGER},
+                                                  {"fail", TB_PLUGIN_OPTION_TEXT},
                                                   {"fast", TB_PLUGIN_OPTION_TEXT},
                                                   {"trace", TB_PLUGIN_OPTION_BOOL},
                                                   {"workspace", TB_PLUGIN_OPTION_INTEGER}};
