@@ -4,6 +4,7 @@
 
 #include "backends/cuda/device.h"
 #include "backends/cuda/emit/emit.h"
+#include "backends/gpu/entry_name.h"
 #include "runtime/ir/text.h"
 
 namespace tilebound::cuda {
@@ -73,7 +74,8 @@ sdk::Compiled Backend::compile(const sdk::Source& source) {
                     .code = nvrtc().compile(translation.text, source.arch),
                     .plan = gpu::LaunchPlan::for_program(program)};
   for (const gpu::Recipe& recipe : translation.lowered.recipes) {
-    artifact.plan.entries.push_back({entry_name(program, artifact.plan.entries.size()), recipe});
+    artifact.plan.entries.push_back(
+        {gpu::entry_name(program.name, artifact.plan.entries.size()), recipe});
   }
   return {write_artifact(std::move(artifact)), translation.lowered.report};
 }
@@ -104,7 +106,7 @@ std::vector<sdk::DeviceInfo> Backend::list_devices() {
          .description = name.data(),
          .memory_kind = sdk::MemoryKind::Cuda,
          .memory_index = ordinal,
- .driver_version = static_cast<uint32_t>(version)});
+         .driver_version = static_cast<uint32_t>(version)});
   }
   return devices;
 }

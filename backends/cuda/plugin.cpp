@@ -6,7 +6,7 @@ const tb_plugin* tb_plugin_entry() {
   static constexpr int32_t kThreads[] = {128, 256, 512};
   static constexpr int32_t kStages[] = {2, 3, 4};
   static constexpr int32_t kGroups[] = {4, 8, 16};
-  static constexpr int32_t kClusters[] = {1, 2, 4};
+  static constexpr int32_t kClusters[] = {2};
   static constexpr tb_plugin_hint kHints[] = {{"threads", kThreads, std::size(kThreads)},
                                               {"stages", kStages, std::size(kStages)},
                                               {"group", kGroups, std::size(kGroups)},

@@ -11,6 +11,7 @@ constexpr int kMaxFormulaSize = 64;
 Dataflow::Dataflow(const ir::Program& program)
     : program_(program), facts_(program.types.size()), is_written_(program.tensors.size()) {
   ir::for_each_op(program.body, [&](const ir::Op& op) { visit(op); });
+  find_narrowed(program.body);
 }
 
 bool Dataflow::is_read_only(int tensor) const {
@@ -18,13 +19,10 @@ bool Dataflow::is_read_only(int tensor) const {
 }
 
 void Dataflow::visit(const ir::Op& op) {
-  const bool narrows = op.kind == ir::OpKind::Cast && ir::is_float(dtype_of(op.result())) &&
-                       ir::bits_of(dtype_of(op.result())) <= 16;
   unsigned coordinates = 0;
   const auto use = [&](ir::Value value) {
     Fact& fact = facts_[value.id];
     fact.is_used = true;
-    fact.is_only_narrowed &= narrows;
     coordinates |= fact.coordinates;
   };
   ir::for_each_operand(op, use);
@@ -45,6 +43,19 @@ void Dataflow::visit(const ir::Op& op) {
   }
   if (op.kind == ir::OpKind::Store || op.kind == ir::OpKind::Atomic) {
     is_written_[program_.tensors[op.as<ir::Access>().tensor].storage] = true;
+  }
+}
+
+/// Backward, so that all uses of a result are seen before its operands.
+void Dataflow::find_narrowed(const ir::Region& region) {
+  const auto keep_wide = [&](ir::Value value) { facts_[value.id].is_only_narrowed = false; };
+  for (const ir::Value yield : region.yields) keep_wide(yield);
+  for (auto op = region.ops.rbegin(); op != region.ops.rend(); ++op) {
+    for (const ir::Region& inner : op->regions) find_narrowed(inner);
+    const bool narrows = op->kind == ir::OpKind::Cast && ir::is_float(dtype_of(op->result())) &&
+                         ir::bits_of(dtype_of(op->result())) <= 16;
+    const bool passes = op->kind == ir::OpKind::Mul && is_only_narrowed(op->result());
+    if (!narrows && !passes) ir::for_each_operand(*op, keep_wide);
   }
 }
 

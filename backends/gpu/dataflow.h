@@ -23,7 +23,7 @@ class Dataflow {
   /// A tile that threads hold in their slots.
   bool is_held(ir::Value value) const { return !shape_of(value).empty() && !is_formula(value); }
   bool is_used(ir::Value value) const { return facts_[value.id].is_used; }
-  /// Every use rounds it to a float of 16 bits or fewer.
+  /// Every use rounds it, or a product with it, to a float of 16 bits or fewer.
   bool is_only_narrowed(ir::Value value) const { return facts_[value.id].is_only_narrowed; }
   /// Bit `k` is set if it depends on coordinate `k` of its block loop.
   unsigned coordinates_of(ir::Value value) const { return facts_[value.id].coordinates; }
@@ -40,6 +40,7 @@ class Dataflow {
   };
 
   void visit(const ir::Op& op);
+  void find_narrowed(const ir::Region& region);
   int formula_size(const ir::Op& op) const;
 
   const ir::Program& program_;

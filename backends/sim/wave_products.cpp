@@ -1,6 +1,7 @@
 // Matrix instructions, with the lanes that `gpu::MatrixForm` gives. An operand is held as rows
 // along its free axis, each with the whole contracted one. A group product is computed at once, for
 // this wave's 16 rows, and its registers and shared bytes are off limits until it is awaited.
+#include <cmath>
 #include <cstring>
 
 #include "backends/sim/wave.h"
@@ -69,8 +70,11 @@ std::vector<double> Wave::unpack_operand(const Instruction& product,
     for (int thread = 0; thread < kWaveThreads; ++thread) {
       const int row = thread / 4 + 8 * (word % halves);
       for (int part = 0; part < per_word; ++part) {
+        const uint64_t raw = values_of(words[word])[thread] >> (bits * part);
+        const bool is_nan =
+            product.element == DType::F32 && std::isnan(ir::to_double(DType::F32, raw));
         lanes[row * depth + per_word * (4 * (word / halves) + thread % 4) + part] =
-            value_of_element(product.element, values_of(words[word])[thread] >> (bits * part));
+            is_nan ? NAN : value_of_element(product.element, raw);
       }
     }
   }

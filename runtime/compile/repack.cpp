@@ -13,9 +13,10 @@ namespace {
 using enum ir::OpKind;
 
 constexpr int kVectorBytes = 16;
-/// A twin's rows start at multiples of a cache line or, where they are short, of a sector.
+/// A twin's rows start at multiples of a cache line, or of a half, a quarter or an eighth of one:
+/// the most that fits into a row this many times. So that part of a row bounds its padding.
 constexpr int kLineBytes = 128;
-constexpr int kSectorBytes = 32;
+constexpr int kLeastUnitsInRow = 16;
 constexpr size_t kMostLoops = 16;
 
 // The copy is a launch of its own, and moves each byte twice. Where rows cannot be moved in vectors
@@ -111,12 +112,7 @@ class Repacker : public plan::Rewriter {
                     .starts_as_zeros = false,
                     .location = original.location};
     const auto unit_axis = by_tensor_[number].unit_axis;
-    const int64_t line =
-        (by_tensor_[number].has_short_rows ? kSectorBytes : kLineBytes) / ir::bytes_of(twin.dtype);
-    const ir::Value padded =
-        builder().binary(Add, twin.lengths[unit_axis], builder().integer(line - 1));
-    ir::Value stride = builder().binary(
-        Mul, builder().binary(FloorDiv, padded, builder().integer(line)), builder().integer(line));
+    ir::Value stride = padded_length(twin.lengths[unit_axis], ir::bytes_of(twin.dtype));
     twin.strides.assign(twin.lengths.size(), builder().integer(1));
     for (int axis = twin.rank() - 1; axis >= 0; --axis) {
       if (axis == unit_axis) continue;
@@ -124,6 +120,20 @@ class Repacker : public plan::Rewriter {
       stride = builder().binary(Mul, stride, twin.lengths[axis]);
     }
     return twin;
+  }
+
+  ir::Value padded_length(ir::Value length, int element_bytes) {
+    ir::Value padded;
+    for (int64_t bytes = kVectorBytes; bytes <= kLineBytes; bytes *= 2) {
+      const ir::Value unit = builder().integer(bytes / element_bytes);
+      const ir::Value over =
+          builder().binary(Add, length, builder().integer(bytes / element_bytes - 1));
+      const ir::Value rounded = builder().binary(Mul, builder().binary(FloorDiv, over, unit), unit);
+      const ir::Value least = builder().integer(kLeastUnitsInRow * bytes / element_bytes);
+      padded = padded ? builder().select(builder().binary(Less, length, least), padded, rounded)
+                      : rounded;
+    }
+    return padded;
   }
 
   void add_copy(int number, const ir::Tensor& twin) {
@@ -243,7 +253,7 @@ Repack ProductOperands::choose(const Operand& operand, std::span<const ir::Bits>
   }
   // Padding and repeated elements, as in a broadcast, must not make the twin much the larger.
   const auto row_bytes = static_cast<int64_t>(lengths[unit_axis]) * operand.bytes;
-  if (elements < kFewestElements || elements > reach || 2 * row_bytes < kSectorBytes) return {};
+  if (elements < kFewestElements || elements > reach || row_bytes < kVectorBytes) return {};
 
   ir::Bits row_starts = strides[unit_axis] == 1 ? sizes[0] : 1;
   for (int axis = 0; axis < operand.rank; ++axis) {
@@ -252,9 +262,10 @@ Repack ProductOperands::choose(const Operand& operand, std::span<const ir::Bits>
   auto elements_read = static_cast<double>(operand.lanes);
   for (const ir::Bits trips : sizes.subspan(1 + 2 * operand.rank))
     elements_read *= static_cast<double>(trips);
-  const bool pays = row_starts % kVectorBytes != 0 ||
-                    (row_starts % row_alignment != 0 && elements >= kFewestElementsInVectors &&
-                     elements_read >= kFewestReadsInVectors * elements);
+  const bool pays =
+      row_starts % kVectorBytes != 0 ||
+      (row_starts % row_alignment != 0 && row_bytes >= int64_t{kLeastUnitsInRow} * row_alignment &&
+       elements >= kFewestElementsInVectors && elements_read >= kFewestReadsInVectors * elements);
   if (!pays || elements_read == 0) return {};
   return {static_cast<int8_t>(unit_axis), static_cast<int64_t>(lengths[unit_axis]) < kLongRow};
 }

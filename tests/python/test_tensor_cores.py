@@ -1,5 +1,7 @@
 """Products on the tensor cores: every operand form, edge and role, against NumPy in f64."""
 
+import math
+
 import ml_dtypes
 import numpy as np
 import pytest
@@ -137,6 +139,37 @@ def test_every_dtype(device, dtype, rows, transposed):
     check_matmul(device, a, b, out_dtype, BM=rows, BN=32, BK=32)
 
 
+@pytest.mark.parametrize("form", ["as it is", "transposed", "reversed"])
+@pytest.mark.parametrize("rows", [64, 32])
+def test_tf32_keeps_a_nan_whose_payload_is_low(device, rows, form):
+    a, b = matrix(70, 72, np.float32), matrix(72, 40, np.float32, form != "as it is", seed=1)
+    if form == "reversed":
+        a, b = a[::-1], b[:, ::-1]
+    a[...], b[...] = abs(a) + 1, abs(b) + 1
+    a.view(np.uint32)[3, 70] = b.view(np.uint32)[5, 39] = 0x7F800001
+    a[66, 0] = np.inf
+    with np.errstate(invalid="ignore"):
+        check_matmul(device, a, b, BM=rows, BN=32, BK=32)
+
+
+def test_tf32_leaves_a_tile_whole_for_its_other_uses(device):
+    kernel = tb.compile("""
+@kernel
+def gram(a: In[f32, 2], c: Out[f32, 2], same: Out[f32, 2]):
+    for _ in grid(1):
+        t = pad(a[0:64, 0:32], 0)
+        c[0:64, 0:64] = dot(t, t.T, precision="tf32")
+        same[0:64, 0:32] = t
+""").gram
+    a = np.random.default_rng(0).uniform(1, 2, (64, 32)).astype(np.float32)
+    a.view(np.uint32)[7, 7] = 0x7F800001
+    c, same = np.zeros((64, 64), np.float32), np.zeros_like(a)
+    device.run(kernel, a, c, same)
+    np.testing.assert_array_equal(same.view(np.uint32), a.view(np.uint32))
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_allclose(c, wide(a) @ wide(a).T, rtol=2e-3)
+
+
 @pytest.mark.parametrize("out_dtype", [np.float16, np.float32])
 @pytest.mark.parametrize("n, margin", [(129, 3), (67, 1), (3, 5), (61, 8)])
 def test_output_rows_may_start_anywhere(device, out_dtype, n, margin):
@@ -213,6 +246,38 @@ def test_attention(device, tokens, width, bm, window):
     behind = np.subtract.outer(np.arange(tokens), np.arange(tokens))
     p = np.exp(wide(q) @ wide(k).mT / np.sqrt(width)) * ((behind >= 0) & (behind < window))
     np.testing.assert_allclose(o, p @ wide(v) / p.sum(-1, keepdims=True), atol=4e-3)
+
+
+@pytest.mark.parametrize("offset", [0, -80, 5000, -1e30])
+def test_an_exponential_cancels_a_shift_of_any_size(device, offset):
+    kernel = tb.compile("""
+@kernel
+def weigh(s: In[f32, 2], v: In[f16, 2], o: Out[f32, 2]):
+    require(s.shape == (64, 64), v.shape == (64, 16))
+    for _ in grid(1):
+        t = s[0:64, 0:64]
+        o[0:64, 0:16] = f16(exp(t - max(t, axis=1)[:, None])) @ v[0:64, 0:16]
+""").weigh
+    s = np.random.default_rng(0).standard_normal((64, 64)).astype(np.float32)
+    s[::3] += np.float32(offset)
+    v, o = matrix(64, 16, np.float16), np.zeros((64, 16), np.float32)
+    device.run(kernel, s, v, o)
+    np.testing.assert_allclose(o, np.exp(wide(s) - s.max(1, keepdims=True)) @ wide(v), atol=1e-2)
+
+
+@pytest.mark.parametrize("name", ["erf", "tanh"])
+def test_an_activation_keeps_its_relative_accuracy(device, name):
+    kernel = tb.compile(f"""
+@kernel
+def k(x: InOut[f32, 1]):
+    for i in grid(range(0, x.shape[0], 256)):
+        x[i:i+256] = {name}(x[i:i+256])
+""").k
+    sizes = [*np.geomspace(1e-30, 1e38, 500), *np.linspace(0, 10, 4000), np.inf, np.nan]
+    x = np.float32([*sizes, *np.negative(sizes)])
+    expected = np.array([getattr(math, name)(value) for value in x])
+    device.run(kernel, x)
+    np.testing.assert_allclose(x, expected, rtol=5e-7)
 
 
 def product_arguments(dtype=np.float16, n=512):

@@ -6,6 +6,7 @@
 #include "backends/cuda/emit/expressions.h"
 #include "backends/cuda/emit/matrix.h"
 #include "backends/cuda/emit/prelude.h"
+#include "backends/gpu/entry_name.h"
 #include "plugins/abi/tilebound_plugin.h"
 
 namespace tilebound::cuda {
@@ -125,12 +126,27 @@ class KernelPrinter {
 
   void print(const std::vector<Instruction>& list) {
     ++depth_;
-    for (const Instruction& instruction : list) print(instruction);
+    std::vector<Named> batch;
+    const auto end_batch = [&] {
+      if (!batch.empty()) line("{}", batch_statement(std::exchange(batch, {})));
+    };
+    for (const Instruction& instruction : list) {
+      if (is_batch_code(instruction.code)) {
+        batch.push_back(declare(instruction));
+        continue;
+      }
+      if (instruction.code != Code::Constant) end_batch();
+      print(instruction);
+    }
+    end_batch();
     --depth_;
   }
 
   void print(const Instruction& instruction) {
-    if (is_matrix_code(instruction.code)) return print_matrix_code(instruction);
+    if (is_matrix_code(instruction.code)) {
+      return line("{}",
+                  matrix_statement(declare(instruction), name(instruction.when), architecture_));
+    }
     switch (instruction.code) {
       case Code::Constant:
         names_[instruction.results[0].id] = literal(kernel_.dtype_of(instruction.results[0]),
@@ -185,9 +201,12 @@ class KernelPrinter {
       case Code::Compute: return compute(instruction, dtype, in);
       case Code::Pack: return pack(instruction.element, in);
       case Code::FmaPairs:
-        return fmt::format("fma_{}_pairs({}, {}, {})", ir::name_of(instruction.element), in[0].text, in[1].text, in[2].text);
-      case Code::AndXor: return fmt::format("and_xor({}, {}, {})", in[0].text, in[1].text, in[2].text);
-      case Code::PickBytes: return fmt::format("__byte_perm({}, {}, {:#x})", in[0].text, in[1].text, immediate);
+        return fmt::format("fma_{}_pairs({}, {}, {})", ir::name_of(instruction.element), in[0].text,
+                           in[1].text, in[2].text);
+      case Code::AndXor:
+        return fmt::format("and_xor({}, {}, {})", in[0].text, in[1].text, in[2].text);
+      case Code::PickBytes:
+        return fmt::format("__byte_perm({}, {}, {:#x})", in[0].text, in[1].text, immediate);
       case Code::Unpack:
         return from_bits(dtype,
                          fmt::format("({} >> {})", in[0].text, immediate * ir::bits_of(dtype)));
@@ -232,14 +251,13 @@ class KernelPrinter {
     }
   }
 
-  void print_matrix_code(const Instruction& instruction) {
+  Named declare(const Instruction& instruction) {
     std::vector<Operand> results;
     for (const Register result : instruction.results) {
       if (name(result).empty()) write(result, "0");
       results.push_back({name(result), kernel_.dtype_of(result)});
     }
-    line("{}", matrix_statement(instruction, results, operands(instruction), name(instruction.when),
-                                architecture_));
+    return {instruction, std::move(results), operands(instruction)};
   }
 
   void print_access(const Instruction& access) {
@@ -365,22 +383,12 @@ gpu::Target target_for(int architecture, bool is_specific) {
           .max_cluster = architecture >= 90 ? 8 : 1};
 }
 
-std::string entry_name(const ir::Program& program, size_t number) {
-  constexpr size_t kLongest = 64;
-  std::string name = program.name.substr(0, kLongest);
-  const auto is_other = [](char c) {
-    return !(c >= 'a' && c <= 'z') && !(c >= 'A' && c <= 'Z') && !(c >= '0' && c <= '9');
-  };
-  std::ranges::replace_if(name, is_other, '_');
-  return fmt::format("tb_{}_{}", name, number);
-}
-
 std::string emit_source(const ir::Program& program, const gpu::Lowered& lowered, int architecture) {
   std::string kernels;
   int bulky_ops = 0;
   for (size_t k = 0; k < lowered.kernels.size(); ++k) {
     KernelPrinter(lowered.kernels[k], lowered.recipes[k], architecture, kernels)
-        .print(entry_name(program, k), k == 0, k + 1 == lowered.kernels.size());
+        .print(gpu::entry_name(program.name, k), k == 0, k + 1 == lowered.kernels.size());
     bulky_ops += count_bulky_ops(lowered.kernels[k]);
   }
   return prelude_for(kernels, architecture, bulky_ops > kMostInlinedBulkyOps) + kernels;

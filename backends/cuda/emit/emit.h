@@ -14,9 +14,6 @@ gpu::Target target_for(int architecture, bool is_specific = false);
 /// may be started while they still run.
 inline bool starts_early(int architecture) { return architecture >= 90; }
 
-/// The `extern "C"` name of the kernel of block loop `number`.
-std::string entry_name(const ir::Program& program, size_t number);
-
 /// Compile it with `--std=c++17`. Shared memory is dynamic, and hardware blocks have one axis.
 /// The parameters of a kernel take 8 bytes each:
 ///   - the recipe's `slots`;

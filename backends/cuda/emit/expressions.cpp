@@ -120,8 +120,8 @@ const char* float_form(ir::OpKind operation, DType dtype, gpu::Rounding rounding
     case Rsqrt: return is_f32 ? "rsqrtf({0})" : "rsqrt({0})";
     case Sin: return "bulky_sin({0})";
     case Cos: return "bulky_cos({0})";
-    case Tanh: return "bulky_tanh({0})";
-    case Erf: return "bulky_erf({0})";
+    case Tanh: return is_f32 ? "quick_tanh({0})" : "bulky_tanh({0})";
+    case Erf: return is_f32 ? "quick_erf({0})" : "bulky_erf({0})";
     case Pow: return "bulky_pow({0}, {1})";
     case Add:
       if (rounding != gpu::Rounding::Separate) return "{0} + {1}";

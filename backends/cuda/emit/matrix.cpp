@@ -1,5 +1,6 @@
 #include "backends/cuda/emit/matrix.h"
 
+#include <map>
 #include <span>
 
 namespace tilebound::cuda {
@@ -14,21 +15,28 @@ class Asm {
  public:
   explicit Asm(std::string when) : when_(std::move(when)) {}
 
-  /// `mode` is '=' or '+'.
+  /// `mode` is '=' or '+', and counts where a value is first named.
   std::string outputs(Operands values, char mode) {
     return list(values, [&](const Operand& value) {
-      return add(outputs_, fmt::format("\"{}{}\"({})", mode, letter(value.dtype), value.text));
+      std::string& known = written_[value.text];
+      if (known.empty())
+        known = add(outputs_, fmt::format("\"{}{}\"({})", mode, letter(value.dtype), value.text));
+      return known;
     });
   }
   std::string inputs(Operands values) {
     return list(values,
                 [&](const Operand& value) { return input(letter(value.dtype), value.text); });
   }
-  /// As `inputs`, but an f32 is passed as its bits.
+  /// As `inputs`, but an f32 is passed as its bits. A NaN gets the top ones, which tf32 keeps.
   std::string words(Operands values) {
     return list(values, [&](const Operand& value) {
-      return value.dtype == DType::F32 ? input('r', fmt::format("__float_as_uint({})", value.text))
-                                       : input(letter(value.dtype), value.text);
+      if (value.dtype == DType::F32) {
+        return input('r', fmt::format("__float_as_uint({0} == {0} ? {0} : __uint_as_float(~0u))",
+                                      value.text));
+      }
+      const auto known = written_.find(value.text);
+      return known != written_.end() ? known->second : input(letter(value.dtype), value.text);
     });
   }
   std::string input(char constraint, const std::string& text) {
@@ -70,6 +78,7 @@ class Asm {
   std::string when_;
   std::string outputs_;
   std::string inputs_;
+  std::map<std::string, std::string> written_;
   int count_ = 0;
 };
 
@@ -115,9 +124,8 @@ std::string group_product(Asm& code, const gpu::Instruction& product, Operands r
     if (is_a_shared) arguments += form.a.has_rows_along_k ? ", 0" : ", 1";
     arguments += form.b.has_rows_along_k ? ", 0" : ", 1";
   }
-  return code.finish(fmt::format("wgmma.mma_async.sync.aligned.m64n{}{} {};", 2 * results.size(),
-                                 depth_and_types(product.element, results[0].dtype, ""),
-                                 arguments));
+  return fmt::format("wgmma.mma_async.sync.aligned.m64n{}{} {};", 2 * results.size(),
+                     depth_and_types(product.element, results[0].dtype, ""), arguments);
 }
 
 std::string wave_product(Asm& code, const gpu::Instruction& product, Operands results,
@@ -155,12 +163,6 @@ std::string arrive_in_cluster(Asm& code, const gpu::Instruction& arrival, Operan
       fmt::format(".reg .b32 far; mapa.shared::cluster.u32 far, {}, {}; ", own, rank));
 }
 
-/// Naming the registers keeps the compiler from moving their other uses across the instruction.
-std::string pinning(Asm& code, const std::string& ptx, Operands registers) {
-  code.outputs(registers, '+');
-  return code.finish(ptx);
-}
-
 std::string on_signal(Asm& code, const gpu::Instruction& instruction, Operands operands,
                       int architecture) {
   const std::string signal = code.shared(operands[0], instruction.immediate);
@@ -184,10 +186,29 @@ std::string on_signal(Asm& code, const gpu::Instruction& instruction, Operands o
 
 }  // namespace
 
-std::string matrix_statement(const gpu::Instruction& instruction,
-                             const std::vector<Operand>& results,
-                             const std::vector<Operand>& operands, const std::string& when,
-                             int architecture) {
+// Naming the operands of a fence or a wait keeps the compiler from moving their other uses across.
+std::string batch_statement(const std::vector<Named>& batch) {
+  Asm code({});
+  for (const auto& [instruction, results, operands] : batch) {
+    const bool is_product = instruction.code == Code::GroupProduct;
+    code.outputs(is_product ? results : operands,
+                 is_product && !instruction.form.has_addend ? '=' : '+');
+  }
+  std::string ptx;
+  for (const auto& [instruction, results, operands] : batch) {
+    if (!ptx.empty()) ptx += "\\n";
+    switch (instruction.code) {
+      case Code::FenceProducts: ptx += "wgmma.fence.sync.aligned;"; break;
+      case Code::GroupProduct: ptx += group_product(code, instruction, results, operands); break;
+      case Code::CommitProducts: ptx += "wgmma.commit_group.sync.aligned;"; break;
+      default: ptx += fmt::format("wgmma.wait_group.sync.aligned {};", instruction.immediate);
+    }
+  }
+  return code.finish(ptx);
+}
+
+std::string matrix_statement(const Named& named, const std::string& when, int architecture) {
+  const auto& [instruction, results, operands] = named;
   Asm code(when);
   const int64_t immediate = instruction.immediate;
   switch (instruction.code) {
@@ -207,11 +228,6 @@ std::string matrix_statement(const gpu::Instruction& instruction,
                                      code.shared(operands[0], immediate)));
     }
     case Code::WaveProduct: return wave_product(code, instruction, results, operands);
-    case Code::FenceProducts: return pinning(code, "wgmma.fence.sync.aligned;", operands);
-    case Code::GroupProduct: return group_product(code, instruction, results, operands);
-    case Code::CommitProducts: return code.finish("wgmma.commit_group.sync.aligned;");
-    case Code::AwaitProducts:
-      return pinning(code, fmt::format("wgmma.wait_group.sync.aligned {};", immediate), operands);
     case Code::ShedRegisters:
     case Code::ClaimRegisters:
       return code.finish(fmt::format("setmaxnreg.{}.sync.aligned.u32 {};",

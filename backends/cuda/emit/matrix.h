@@ -7,10 +7,23 @@ namespace tilebound::cuda {
 
 inline bool is_matrix_code(gpu::Code code) { return code >= gpu::Code::InitSignal; }
 
-/// One statement. The results must be declared, and `when` is empty for always.
-std::string matrix_statement(const gpu::Instruction& instruction,
-                             const std::vector<Operand>& results,
-                             const std::vector<Operand>& operands, const std::string& when,
-                             int architecture);
+/// Whether it starts group products or waits for them.
+inline bool is_batch_code(gpu::Code code) {
+  return code >= gpu::Code::FenceProducts && code <= gpu::Code::AwaitProducts;
+}
+
+/// An instruction with the names of its registers. The results must be declared.
+struct Named {
+  const gpu::Instruction& instruction;
+  std::vector<Operand> results;
+  std::vector<Operand> operands;
+};
+
+/// One statement. `when` is empty for always.
+std::string matrix_statement(const Named& named, const std::string& when, int architecture);
+
+/// One statement for neighbours that are all `is_batch_code`. The compiler's time grows with the
+/// registers that statements name, and these name the same hundred or so.
+std::string batch_statement(const std::vector<Named>& batch);
 
 }  // namespace tilebound::cuda

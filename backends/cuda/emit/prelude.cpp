@@ -108,7 +108,8 @@ void add_pair_arithmetic(std::vector<Function>& functions) {
   const auto add = [&](const std::string& name, std::string_view operation, std::string_view tail) {
     functions.push_back({name, fmt::format(R"(INLINE u32 {}(u32 a, u32 b, u32 c) {{
   u32 r; asm("{} %0, %1, %2, %3{};" : "=r"(r) : "r"(a), "r"(b), "r"(c)); return r;
-}})", name, operation, tail)});
+}})",
+                                           name, operation, tail)});
   };
   add("fma_f16_pairs", "fma.rn.f16x2", "");
   add("fma_bf16_pairs", "fma.rn.bf16x2", "");
@@ -175,6 +176,26 @@ void add_arithmetic(std::vector<Function>& functions) {
   }
 }
 
+/// An epilogue has a hundred of these in each thread, so they are short and have no branch. The
+/// polynomials are minimax fits for the result's relative error, which stays below 5e-7.
+void add_activations(std::vector<Function>& functions) {
+  // From 0.5 on, the fit is of log2(erfc(x)), and goes on falling past its interval.
+  functions.push_back({"quick_erf", R"(INLINE f32 quick_erf(f32 x) {
+  const f32 t = fabs(x), s = x * x;
+  const f32 near = ((-0x1.8f97b4p-6f * s + 0x1.cc9eeep-4f) * s - 0x1.812248p-2f) * s + 0x1.20dd72p0f;
+  f32 far = ((-0x1.43b17ep-9f * t + 0x1.bac83ap-6f) * t - 0x1.25e706p-3f) * t - 0x1.d8bea2p-1f;
+  far = 1 - flushed_exp2((far * t - 0x1.a033ecp0f) * t - 0x1.66d4bap-12f);
+  return t < 0.5f ? near * x : copysignf(far, x);
+})"});
+  functions.push_back({"quick_tanh", R"(INLINE f32 quick_tanh(f32 x) {
+  const f32 t = fabs(x), s = x * x;
+  const f32 near = ((0x1.1a7b82p-6f * s - 0x1.b28c5ap-5f) * s + 0x1.10e9fcp-3f) * s - 0x1.5554d6p-2f;
+  f32 far;
+  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(far) : "f"(flushed_exp2(t * 0x1.715476p1f) + 1));
+  return t < 0.5f ? (near * s + 1) * x : copysignf(1 - 2 * far, x);
+})"});
+}
+
 }  // namespace
 
 std::string prelude_for(std::string_view kernels, int architecture, bool outlines_bulky) {
@@ -184,6 +205,7 @@ std::string prelude_for(std::string_view kernels, int architecture, bool outline
   add_pair_arithmetic(functions);
   add_extremes(functions, architecture);
   add_arithmetic(functions);
+  add_activations(functions);
   functions.push_back({"cluster_size", R"(INLINE i32 cluster_size() {
   i32 r; asm("mov.u32 %0, %%cluster_nctarank;" : "=r"(r)); return r;
 })"});

@@ -197,8 +197,9 @@ Operand Computing::operand(const ir::Op& dot, int number) {
 }
 
 PanelTile Computing::stage_own_b(const ir::Op& dot) {
-  const Tile tile = values_.tile(dot.operands[1]);
+  Tile tile = values_.tile(dot.operands[1]);
   const ir::Type& type = dataflow_.program().type_of(dot.operands[1]);
+  if (type.dtype == ir::DType::F32) tile.slots = with_quiet_nans(builder_, tile.slots);
   const bool keeps_rows =
       ir::bits_of(type.dtype) == 16 && tile.layout.fastest_axis() == 1 && Panels::can_hold(type, 1);
   const PanelTile shared(block_, {type, keeps_rows ? 1 : 0}, builder_.i32(pipeline_.own_b_offset));

@@ -162,6 +162,20 @@ void copy_chunks(const Crew& crew, const Transfer& feed, const Stage& stage) {
     const Register is_present = builder.both(
         rows.has_row(row), builder.binary(OpKind::LessEqual, rows.columns().first, column));
     Instruction copy = stage.tile.access_at({row}, {column});
+    if (feed.is_tf32) {
+      copy.code = Code::Store;
+      for (int64_t lane = 0; lane < panels.chunk_columns(); ++lane) {
+        const Register has_lane = builder.binary(OpKind::Less, builder.i32(lane), lanes);
+        const Registers value = builder.load({.operands = {rows.address(row, column)},
+                                              .when = builder.both(is_present, has_lane),
+                                              .immediate = panels.bytes_in(lane),
+                                              .tensor = feed.access().tensor},
+                                             DType::F32, 1);
+        copy.operands.push_back(with_quiet_nans(builder, value)[0]);
+      }
+      builder.emit(std::move(copy));
+      return;
+    }
     copy.code = Code::CopyChunk;
     copy.tensor = feed.access().tensor;
     copy.operands.push_back(rows.address(row, column));
@@ -240,6 +254,14 @@ void store_ends(const Crew& crew, const Transfer& drain, const Stage& stage, Row
 
 }  // namespace
 
+Registers with_quiet_nans(ThreadBuilder& builder, Registers values) {
+  const Register quiet = builder.constant(DType::F32, INT32_MAX);
+  for (Register& value : values) {
+    value = builder.select(builder.binary(OpKind::Equal, value, value), value, quiet);
+  }
+  return values;
+}
+
 TensorMap tensor_map_of(const Dataflow& dataflow, const Values& values, const Transfer& feed) {
   const ir::Tensor& tensor = dataflow.program().tensors[feed.access().tensor];
   TensorMap map{feed.access().tensor, feed.panels.element_bytes()};
@@ -249,6 +271,7 @@ TensorMap tensor_map_of(const Dataflow& dataflow, const Values& values, const Tr
   }
   map.axes[0].box = feed.panels.row_bytes() / map.element_bytes;
   map.axes[1].box = static_cast<int>(box_rows(feed));
+  map.rounds_to_tf32 = feed.is_tf32;
   return map;
 }
 

@@ -17,6 +17,9 @@ struct Crew {
   Register is_abreast;  ///< With the rest of its cluster, in the present block.
 };
 
+/// Of f32 values, for a product that will read only their top bits from shared memory.
+Registers with_quiet_nans(ThreadBuilder& builder, Registers values);
+
 TensorMap tensor_map_of(const Dataflow& dataflow, const Values& values, const Transfer& feed);
 
 /// Whether the copy engine fetches this tile of the feed: the launch has its tensor map, and the

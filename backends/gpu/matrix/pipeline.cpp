@@ -50,6 +50,7 @@ class Planner {
       connect_operands();
     }
     find_last_uses();
+    find_tf32_feeds();
     find_untouched_feeds();
     pin_layouts();
     assign_layouts(dataflow_, body_, target_, plan_.schedule);
@@ -190,6 +191,22 @@ class Planner {
         std::ranges::find(plan_.feeds, load, &Transfer::op)->last_use = user;
       }
     }
+  }
+
+  /// Such a feed is changed on its way, so one that the threads read too goes through them.
+  void find_tf32_feeds() {
+    for (auto& [op, product] : plan_.products) {
+      if (!product.is_group() || product.shape.element != ir::DType::F32) continue;
+      for (Staged& operand : product.operands) {
+        if (operand.load == nullptr) continue;
+        if (plan_.only_staged.contains(operand.load->result())) {
+          std::ranges::find(plan_.feeds, operand.load, &Transfer::op)->is_tf32 = true;
+        } else {
+          operand = {};
+        }
+      }
+    }
+    find_last_uses();
   }
 
   void find_untouched_feeds() {

@@ -35,6 +35,8 @@ struct Transfer {
   /// The tensor's axes in the order of a tensor map; none if the copy engine cannot follow it.
   std::vector<int> map_axes;
   int map = 0;
+  /// A `GroupProduct` reads it as tf32, to which a NaN with only low bits would be an infinity.
+  bool is_tf32 = false;
   int sharers = 1;  ///< The whole cluster, where it multicasts the tile.
   /// The op of its own region after which no product reads it.
   const ir::Op* last_use = nullptr;
