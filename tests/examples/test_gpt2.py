@@ -36,11 +36,12 @@ def continued(model, prompt, count):
 
 @pytest.fixture(scope="module")
 def distilgpt2():
-    files = ["config.json", "model.safetensors", "tokenizer.json"]
     try:
-        return Path([huggingface_hub.hf_hub_download(MODEL, name) for name in files][0]).parent
+        for name in ["config.json", "model.safetensors", "tokenizer.json"]:
+            path = huggingface_hub.hf_hub_download(MODEL, name)
     except OSError as error:
         pytest.skip(f"{MODEL} cannot be downloaded: {error}")
+    return Path(path).parent
 
 
 def small_model(**settings):
