@@ -48,7 +48,7 @@ def test_matmul_with_bias_and_activation(device):
         check_product(device, "matmul_bias", want, a, b, bias, **activation, **SMALL_TILE)
 
 
-@pytest.mark.parametrize("k, splits", [(203, 3), (20, 8), (0, 2)])
+@pytest.mark.parametrize("k, splits", [(203, 3), (20, 8), (0, 2), (1200, 0), (300, 18)])
 def test_split_k_matmul(device, k, splits):
     a, b = half(9, k), half(k, 41)
     check_product(device, "split_k_matmul", wide(a) @ wide(b), a, b, splits=splits, **SMALL_TILE)
@@ -61,9 +61,18 @@ def test_grouped_matmul(device):
     refusal("fault", check_product, device, "grouped_matmul", want, a, b, starts + 1, **SMALL_TILE)
 
 
+def test_grouped_matmul_leaves_the_rows_of_no_group(device):
+    a, b, out = half(140, 20), half(3, 20, 41), np.full((140, 41), 7, np.float32)
+    want = wide(out)
+    want[40:64], want[64:70] = wide(a[40:64]) @ wide(b[0]), wide(a[64:70]) @ wide(b[2])
+    device.run(tb.kernels.grouped_matmul, a, b, np.int32([40, 64, 64, 70]), out, **SMALL_TILE)
+    assert_close(out, want, 1e-4)
+
+
 @pytest.mark.parametrize("stride, padding", [(1, 1), (2, 0)])
-def test_conv2d(device, stride, padding):
-    x, w = half(2, 4, 37, 19), half(3, 2, 19, 10)
+@pytest.mark.parametrize("images, width", [(2, 37), (33, 2)])
+def test_conv2d(device, stride, padding, images, width):
+    x, w = half(images, 4, width, 19), half(3, 2, 19, 10)
     padded = np.pad(wide(x), [(0, 0), (padding, padding), (padding, padding), (0, 0)])
     windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 2), (1, 2))
     want = np.einsum("nhwcrs,rscf->nhwf", windows[:, ::stride, ::stride], wide(w))
@@ -109,6 +118,15 @@ def test_paged_attention(device):
         assert_close(got[b], attention(q[b, :, None], *cached)[:, 0], TOLERANCES["f16"])
     assert not got[2].any()
     refusal("fault", result, device, "paged_attention", q, k, v, pages, lengths + 1)
+
+
+def test_paged_attention_splits_long_sequences(device):
+    q, k, v = half(2, 2, 16), half(25, 64, 1, 16), half(25, 64, 1, 16, seed=1)
+    pages, lengths = np.int32([range(25), range(24, -1, -1)]), np.int32([1590, 70])
+    got = result(device, "paged_attention", q, k, v, pages, lengths)
+    for b in (0, 1):
+        cached = (t[pages[b]].reshape(1, -1, 16)[:, : lengths[b]] for t in (k, v))
+        assert_close(got[b], attention(q[b, :, None], *cached)[:, 0], TOLERANCES["f16"])
 
 
 def decode(storage, dtype, shape):
