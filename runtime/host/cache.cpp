@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cstring>
 #include <ctime>
+#include <limits>
 #include <vector>
 
 #include "runtime/host/files.h"
@@ -18,10 +19,14 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t kMemoryBytes = size_t{32} << 20;
+/// Bounds what is read of a file that is no entry at all.
+constexpr uint64_t kLargestEntry = uint64_t{256} << 20;
 constexpr std::string_view kSuffix = ".tbc";
 constexpr size_t kKeyDigits = 32;
-/// A partial file that is this old was left by a process that died.
-constexpr time_t kAbandonedSeconds = 3600;
+
+/// A partial file that is an hour old was left by a process that died. The margin is for hosts
+/// whose clocks differ from their file server's.
+time_t abandoned_before() { return std::time(nullptr) - 3600; }
 
 /// Stands before the artifact and the report.
 struct Header {
@@ -50,26 +55,55 @@ struct Entry {
   fs::path path;
   uint64_t bytes = 0;
   std::pair<time_t, int64_t> used;
-  bool is_partial = false;
 };
 
+enum class Files : uint8_t { Whole, Partial };
+
 /// The cache's own files. The folder may hold others, which are none of its business.
-std::vector<Entry> list_entries(const fs::path& folder) {
+std::vector<Entry> list_entries(const fs::path& folder, Files wanted) {
   std::vector<Entry> entries;
   std::error_code problem;
   for (fs::directory_iterator file(folder, problem), end; file != end; file.increment(problem)) {
     const std::string name = file->path().filename();
     if (name.find_first_not_of("0123456789abcdef") != kKeyDigits) continue;
     const std::string_view suffix = std::string_view(name).substr(kKeyDigits);
-    const bool is_partial = suffix.starts_with(kSuffix) && suffix.ends_with(kPartialSuffix);
+    const bool is_wanted = wanted == Files::Whole
+                               ? suffix == kSuffix
+                               : suffix.starts_with(kSuffix) && suffix.ends_with(kPartialSuffix);
     struct stat status{};
-    if ((suffix != kSuffix && !is_partial) || stat(file->path().c_str(), &status) != 0) continue;
+    if (!is_wanted || stat(file->path().c_str(), &status) != 0) continue;
     entries.push_back({file->path(),
                        static_cast<uint64_t>(status.st_size),
-                       {status.st_mtim.tv_sec, status.st_mtim.tv_nsec},
-                       is_partial});
+                       {status.st_mtim.tv_sec, status.st_mtim.tv_nsec}});
   }
   return entries;
+}
+
+/// It has succeeded too if another process was first.
+bool remove_entry(const Entry& entry) {
+  std::error_code problem;
+  fs::remove(entry.path, problem);
+  return !problem;
+}
+
+/// At worst this takes the file of a writer that is still alive, which then stores nothing.
+bool remove_partial_files(const fs::path& folder, time_t written_before) {
+  bool has_succeeded = true;
+  for (const Entry& entry : list_entries(folder, Files::Partial)) {
+    if (entry.used.first < written_before) has_succeeded &= remove_entry(entry);
+  }
+  return has_succeeded;
+}
+
+/// Whoever may read the folder may read its entries, whatever the writer's umask, and whoever may
+/// replace them may mark them as used. In a sticky folder only an entry's owner may replace it.
+std::optional<fs::perms> permissions_in(const fs::path& folder) {
+  using enum fs::perms;
+  std::error_code problem;
+  const fs::perms own = fs::status(folder, problem).permissions();
+  if (problem) return std::nullopt;
+  const fs::perms writing = (own & sticky_bit) == none ? group_write | others_write : none;
+  return owner_read | owner_write | (own & (group_read | others_read | writing));
 }
 
 }  // namespace
@@ -135,7 +169,7 @@ std::optional<Code> Cache::find_on_disk(const Digest& key) const {
   try {
     std::error_code problem;
     if (!fs::is_regular_file(path, problem)) return std::nullopt;
-    code = decode(key, read_file(path));
+    code = decode(key, read_file(path, kLargestEntry));
   } catch (const Error&) {
     return std::nullopt;  // Another process has just removed it, or it is not ours to read.
   }
@@ -151,10 +185,12 @@ void Cache::write(const Digest& key, const Code& code) const {
   const Header header = {checksum_of(key, code), code.artifact.size()};
   const std::string bytes = std::string(reinterpret_cast<const char*>(&header), sizeof header) +
                             code.artifact + code.report;
-  if (bytes.size() > max_bytes_) return;
+  if (bytes.size() > std::min(max_bytes_, kLargestEntry)) return;
   std::error_code problem;
   fs::create_directories(folder_, problem);  // If it failed, so will the next line.
-  publish_file(path_of(key), bytes);
+  // First, since what killed writers left may be why the disk is full.
+  std::call_once(swept_, [&] { remove_partial_files(folder_, abandoned_before()); });
+  publish_file(path_of(key), bytes, {.permissions = permissions_in(folder_)});
 
   // Listing the folder at each store would take quadratic time to fill it. A key is as good as
   // random, so this lists it once in every 1/128 of the limit that is stored, by whichever
@@ -167,8 +203,7 @@ void Cache::write(const Digest& key, const Code& code) const {
 
 Cache::Usage Cache::disk_usage() const {
   Usage usage;
-  for (const Entry& entry : list_entries(folder_)) {
-    if (entry.is_partial) continue;
+  for (const Entry& entry : list_entries(folder_, Files::Whole)) {
     ++usage.entries;
     usage.bytes += entry.bytes;
   }
@@ -176,18 +211,14 @@ Cache::Usage Cache::disk_usage() const {
 }
 
 bool Cache::trim(uint64_t max_bytes) const {
-  std::vector<Entry> entries = list_entries(folder_);
+  bool has_succeeded = remove_partial_files(
+      folder_, max_bytes == 0 ? std::numeric_limits<time_t>::max() : abandoned_before());
+  std::vector<Entry> entries = list_entries(folder_, Files::Whole);
   std::ranges::sort(entries, std::greater(), &Entry::used);
-  const time_t abandoned = std::time(nullptr) - kAbandonedSeconds;
   uint64_t bytes = 0;
-  bool has_succeeded = true;
   for (const Entry& entry : entries) {
-    if (!entry.is_partial) bytes += entry.bytes;
-    if (entry.is_partial ? entry.used.first < abandoned : bytes > max_bytes || max_bytes == 0) {
-      std::error_code problem;
-      fs::remove(entry.path, problem);
-      has_succeeded = has_succeeded && !problem;
-    }
+    bytes += entry.bytes;
+    if (bytes > max_bytes || max_bytes == 0) has_succeeded &= remove_entry(entry);
   }
   return has_succeeded;
 }

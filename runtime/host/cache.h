@@ -49,8 +49,8 @@ class Cache {
   void store_on_disk(const Digest& key, const Code& code) const;
 
   Usage disk_usage() const;
-  /// Removes the entries that were used longest ago, until at most `max_bytes` are left. Returns
-  /// whether that succeeded.
+  /// Removes the entries that were used longest ago, until at most `max_bytes` are left, and what
+  /// killed writers left behind. Returns whether that succeeded.
   bool trim(uint64_t max_bytes) const;
 
  private:
@@ -64,6 +64,7 @@ class Cache {
   uint64_t max_bytes_;
   const Log& log_;
 
+  mutable std::once_flag swept_;
   mutable std::mutex mutex_;
   mutable std::map<Digest, Code> remembered_;
   mutable std::deque<Digest> arrivals_;
