@@ -19,6 +19,9 @@ namespace {
 /// Less work than this is done before another thread could have woken.
 constexpr double kShareableNanoseconds = 8000;
 
+/// An artifact is this, its architecture, a line end and an ELF object.
+std::string heading_of_artifacts() { return fmt::format("tilebound-cpu {} ", kLinkageVersion); }
+
 class Device final : public sdk::HostDevice {
  public:
   explicit Device(int64_t threads)
@@ -135,13 +138,18 @@ class Executable final : public sdk::Executable {
 };
 
 std::unique_ptr<sdk::Executable> Device::load(std::string_view artifact, uint64_t program_id) {
-  const size_t name_size = artifact.find('\n');
-  const Isa& isa = isa_named(artifact.substr(0, name_size));
+  const std::string heading = heading_of_artifacts();
+  const size_t line_end = artifact.find('\n');
+  if (!artifact.starts_with(heading) || line_end == std::string_view::npos) {
+    throw Error(ErrorCode::Plugin, "the compiled kernel is from a newer release, or is damaged")
+        .with_fix("use the release that built it, or build it again");
+  }
+  const Isa& isa = isa_named(artifact.substr(heading.size(), line_end - heading.size()));
   if (!runs_on_host(isa)) {
     throw Error(ErrorCode::Target, "this processor cannot run code for `{}`", isa.name)
         .with_fix(fmt::format("compile for `{}`", host_isa().name));
   }
-  return std::make_unique<Executable>(*this, artifact.substr(name_size + 1), program_id);
+  return std::make_unique<Executable>(*this, artifact.substr(line_end + 1), program_id);
 }
 
 }  // namespace
@@ -151,7 +159,7 @@ std::unique_ptr<sdk::Device> make_device(int64_t threads) {
 }
 
 std::string make_artifact(const Isa& isa, const std::string& object) {
-  return isa.name + ('\n' + object);
+  return heading_of_artifacts() + isa.name + '\n' + object;
 }
 
 }  // namespace tilebound::cpu

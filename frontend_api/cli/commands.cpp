@@ -11,14 +11,8 @@
 namespace tilebound::cli {
 namespace {
 
-std::string read_source(const Options& options) {
-  // Far past the language's limit, which the runtime states; it only ends an endless input.
-  constexpr size_t kMostToRead = 64 << 20;
-  return InputFile(options.file).read(kMostToRead);
-}
-
 tb::Kernel load_kernel(const tb::Runtime& runtime, const Options& options) {
-  return runtime.compile(options.file, read_source(options)).kernel(options.kernel);
+  return runtime.load(options.file).kernel(options.kernel);
 }
 
 tb::Device choose_device(const tb::Runtime& runtime, const Options& options) {
@@ -58,15 +52,6 @@ void require_files(const std::vector<Operand>& operands) {
                                    operand.name, operand.path));
     }
   }
-}
-
-void draw_progress(size_t done, size_t total) {
-  constexpr size_t kWidth = 30;
-  constexpr const char* kEraseLine = "\r\x1b[K";
-  std::fputs(kEraseLine, stderr);
-  if (done >= total) return;
-  const std::string bar(kWidth * done / total, '#');
-  std::fprintf(stderr, "timing [%-*s] %zu/%zu", static_cast<int>(kWidth), bar.c_str(), done, total);
 }
 
 void deliver(const std::string& text, const std::string& path) {
@@ -111,7 +96,7 @@ int bench(const Options& options) {
   const tb::Device device = choose_device(runtime, options);
   const Arguments arguments(kernel, operands, device, Arguments::Contents::Noise);
   tb::Trials trials{.seconds = options.seconds};
-  if (isatty(STDERR_FILENO)) trials.progress = draw_progress;
+  if (isatty(STDERR_FILENO)) trials.progress = progress_bar("timing");
   const std::string timing = kernel.on(device).measure(arguments.get(), nullptr, trials);
   size_t bytes = 0;
   for (const auto& [name, type] : arguments.types()) bytes += type.byte_count();
@@ -121,7 +106,7 @@ int bench(const Options& options) {
 
 int check(const Options& options) {
   const tb::Runtime runtime(options.config);
-  const auto kernels = runtime.compile(options.file, read_source(options)).kernels();
+  const auto kernels = runtime.load(options.file).kernels();
   if (kernels.empty()) {
     throw Failure(TB_ERROR_TYPE, options.file + " has no kernel", "mark a function `@kernel`");
   }
@@ -144,8 +129,9 @@ int explain(const Options& given) {
     throw wrong_call(fmt::format("the output would replace the source, {}", options.file));
   }
   const tb::Runtime runtime(options.config);
-  PageSubject subject{options.file, options.kernel, read_source(options)};
-  tb::Kernel kernel = runtime.compile(options.file, subject.source).kernel(options.kernel);
+  const tb::Module module = runtime.load(options.file);
+  PageSubject subject{module.name(), options.kernel, module.source()};
+  tb::Kernel kernel = module.kernel(options.kernel);
   if (!options.device.empty()) kernel = kernel.on(runtime.device(options.device));
   const Arguments arguments(kernel, parse_operands(kernel, options.operands), tb::Device());
   subject.tensors = arguments.types();

@@ -21,6 +21,9 @@ struct Options {
   std::string stage;
   bool html = false;
   std::string output;
+  std::vector<std::string> targets;
+  std::vector<std::string> instances;
+  bool with_shares = false;
   double seconds = 0;
   std::optional<uint64_t> cache_bytes_to_keep;
 };
@@ -29,6 +32,8 @@ int run(const Options& options);
 int bench(const Options& options);
 int check(const Options& options);
 int explain(const Options& options);
+int build(const Options& options);
+int list(const Options& options);
 int devices(const Options& options);
 int config(const Options& options);
 int cache(const Options& options);

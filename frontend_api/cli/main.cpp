@@ -13,6 +13,11 @@ constexpr const char* kOperandHelp =
     "name=value for each parameter: n=5, causal=true, x=in.npy, x=in.npy:bf16,\n"
     "y=out.npy:f32[64,100] (a new, zeroed output), or with no file x=f32[64,100]";
 
+constexpr const char* kInstanceHelp =
+    "A kernel with dtypes and constants: 'matmul a=bf16 out=f32 BK=32', or with\n"
+    "shapes for const(): 'softmax x=f16[64,1000]'; repeat it. With none, every\n"
+    "kernel is built with its defaults, f32 for Float and Any, and i32 for Int";
+
 class CommandLine {
  public:
   CommandLine() {
@@ -29,6 +34,9 @@ class CommandLine {
     add_launching("bench", "Tune and time a kernel, on copies", bench)
         ->add_option("--seconds", options.seconds, "To spend on each candidate")
         ->check(CLI::Range(1e-6, 3600.0));
+    add_build();
+    add("list", "Check a bundle, and list what it holds", list)
+->add_option("FILE", options.file, "A .tbb bundle")->required();
     add("devices", "List plugins and devices, and why any is unavailable", devices);
     add("config", "Show the effective configuration, and each value's source", config);
     add_cache();
@@ -56,7 +64,7 @@ class CommandLine {
     CLI::App* added = app_.add_subcommand(name, help);
     added->callback([this, command] { command_ = command; });
     added->footer("Every command also takes --json and --config FILE.");
-    if (takes_file) added->add_option("FILE", options.file, "A .tb file")->required();
+    if (takes_file) added->add_option("FILE", options.file, "A .tb file, or a .tbb bundle")->required();
     return added;
   }
 
@@ -77,6 +85,16 @@ class CommandLine {
     command->add_flag("--html", options.html, "Draw the plan, or the refusal, as one page")
         ->excludes("--emit");
     command->add_option("-o,--output", options.output, "Write to this file");
+  }
+
+  void add_build() {
+    CLI::App* command = add("build", "Compile ahead of time, into one bundle", build, true);
+    command->add_option("--target", options.targets, "Such as cpu, cuda:sm_90a or hip:gfx942; repeat it")
+        ->allow_extra_args(false)
+        ->required();
+    command->add_option("--instance", options.instances, kInstanceHelp)->allow_extra_args(false);
+    command->add_flag("--shares", options.with_shares, "Add the code that sharded launches run");
+    command->add_option("-o,--output", options.output, "The bundle, such as k.tbb")->required();
   }
 
   void add_cache() {

@@ -1,5 +1,7 @@
 #include "frontend_api/cli/reports.h"
 
+#include <fmt/format.h>
+
 #include "frontend_api/cli/json.h"
 
 namespace tilebound::cli {
@@ -44,6 +46,25 @@ Json to_json(const tb_error_info& error) {
 void print_error_text(std::string_view text) {
   std::fflush(stdout);
   fmt::print(stderr, "{}{}", text, text.ends_with('\n') ? "" : "\n");
+}
+
+/// A line for each instance, and beneath it one for each of its specialisations.
+void print_instances(const Json& specialisations) {
+  std::string instance;
+  for (const Json& each : specialisations) {
+    if (each["instance"] != instance) {
+      instance = each["instance"];
+      fmt::print("{}\n", instance);
+    }
+    std::vector<std::string> traits = each["sizes"];
+    traits.insert(traits.end(), each["form"].begin(), each["form"].end());
+    std::vector<std::string> counts;
+    for (const auto& [target, count] : each["variants"].items()) {
+      counts.push_back(fmt::format("{} for {}", count.dump(), target));
+    }
+    fmt::print("  {}{}variants: {}\n", fmt::join(traits, ", "), traits.empty() ? "" : "; ",
+               fmt::join(counts, ", "));
+  }
 }
 
 /// Each side of an access that is checked at run time.
@@ -184,6 +205,37 @@ void print_cache(const Options& options, const std::string& report) {
   fmt::print("{}: {}, {} of {}\n", text_of(cache, "dir"),
              counted(cache.at("entries"), "entry", "entries"), in_size_units(cache.at("bytes")),
              in_size_units(cache.at("max_bytes")));
+}
+
+void print_bundle(const Options& options, const std::string& path, const std::string& report) {
+  const Json bundle = Json::parse(report);
+  if (options.json) return print_json(bundle);
+  const auto texts = [](const Json& list) { return list.get<std::vector<std::string>>(); };
+  fmt::print("{}: version {}, {}, from {}\ntargets: {}\n", path, bundle["version"].dump(),
+             in_size_units(bundle["bytes"]), bundle["source"].get<std::string>(),
+             fmt::join(texts(bundle["targets"]), ", "));
+  for (const Json& kernel : bundle["kernels"]) {
+    const std::string name = kernel["name"];
+    if (kernel["specialisations"].empty()) fmt::print("{}: only its source\n", name);
+    print_instances(kernel["specialisations"]);
+    for (const Json& tuning : kernel["tunings"]) {
+      fmt::print("{} is tuned for {} on {} ({})\n", name,
+                 counted(tuning["size_classes"], "size class", "size classes"),
+                 tuning["target"].get<std::string>(), tuning["model"].get<std::string>());
+    }
+  }
+}
+
+std::function<void(size_t, size_t)> progress_bar(const char* activity) {
+  return [activity](size_t done, size_t total) {
+    constexpr size_t kWidth = 30;
+    constexpr const char* kEraseLine = "\r\x1b[K";
+    std::fputs(kEraseLine, stderr);
+    if (done >= total) return;
+    const std::string bar(kWidth * done / total, '#');
+    std::fprintf(stderr, "%s [%-*s] %zu/%zu", activity, static_cast<int>(kWidth), bar.c_str(), done,
+                 total);
+  };
 }
 
 std::string stage_as_json(const std::string& stage, const std::string& text) {

@@ -26,6 +26,10 @@ void print_timing(const Options& options, const std::string& report, size_t tens
 void print_devices(const Options& options, const std::string& report);
 void print_config(const Options& options, const std::string& report);
 void print_cache(const Options& options, const std::string& report);
+void print_bundle(const Options& options, const std::string& path, const std::string& report);
+
+/// Draws on the standard error stream, and erases itself at the end.
+std::function<void(size_t done, size_t total)> progress_bar(const char* activity);
 
 std::string stage_as_json(const std::string& stage, const std::string& text);
 

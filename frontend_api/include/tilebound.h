@@ -304,10 +304,18 @@ TB_API tb_error* tb_module_compile(const tb_runtime* runtime, const char* name, 
 TB_API tb_error* tb_module_compile_with_options(const tb_runtime* runtime, const char* name,
                                                 const char* source, size_t length,
                                                 const tb_module_options* options, tb_module** out);
+/// Opens a source file or a bundle. A bundle stays open, and its parts are read as they are used.
+TB_API tb_error* tb_module_load(const tb_runtime* runtime, const char* path, tb_module** out);
 TB_API void tb_module_destroy(tb_module* module);
+
+/// The file that errors cite, and its text with "\n" ending each line. A bundle keeps both.
+TB_API const char* tb_module_name(const tb_module* module);
+TB_API const char* tb_module_source(const tb_module* module);
 
 /// The module owns its kernels, which stand in the order of the source.
 TB_API size_t tb_module_kernel_count(const tb_module* module);
+TB_API const char* tb_module_kernel_name(const tb_module* module, size_t index);
+/// NULL where the kernel's part of a bundle is damaged, which `tb_module_find_kernel` reports.
 TB_API const tb_kernel* tb_module_kernel_at(const tb_module* module, size_t index);
 TB_API tb_error* tb_module_find_kernel(const tb_module* module, const char* name,
                                        const tb_kernel** out);
@@ -430,6 +438,39 @@ TB_API const char* tb_plan_text(const tb_plan* plan);
 TB_API const char* tb_plan_json(const tb_plan* plan);
 /// The text of a stage: "ir", or with a target "source" or "asm".
 TB_API tb_error* tb_plan_emit(const tb_plan* plan, const char* stage, tb_string** out);
+
+// ---- Bundles ------------------------------------------------------------------------------------
+
+/// Dtypes and constants to build a kernel for. A tensor parameter takes a dtype, or a tensor, which
+/// may be a placeholder and gives its sizes to `const`. One that is left out is like the first that
+/// is given, as far as its type allows.
+typedef struct tb_instance {
+  const tb_kernel* kernel;
+  const tb_arg* args;
+  size_t arg_count;
+} tb_instance;
+
+typedef struct tb_build_options {
+  size_t size;
+  const char* const* targets;  ///< At least one, such as "cpu", "cuda:sm_90a" or "hip:gfx942".
+  size_t target_count;
+  const tb_instance* instances;  ///< With none, each kernel is built with its defaults.
+  size_t instance_count;
+  tb_progress_callback progress;
+  void* progress_user;
+  bool with_shares;  ///< Adds the code that sharded launches run.
+} tb_build_options;
+
+/// Compiles ahead of time, with no device needed, and replaces the file at `path` in one step. The
+/// bundle holds the code, the launch checks, the source and the cache's tuning results.
+TB_API tb_error* tb_module_build(const tb_module* module, const char* path,
+                                 const tb_build_options* options);
+
+/// Checks all of a bundle, and lists it:
+/// {"version", "bytes", "source", "targets": [], "kernels": [{"name", "specialisations":
+/// [{"instance", "sizes": [], "form": [], "variants": {target: count}}], "tunings": [{"target",
+/// "model", "size_classes"}]}]}
+TB_API tb_error* tb_bundle_report(const char* path, tb_string** out_json);
 
 #ifdef __cplusplus
 }

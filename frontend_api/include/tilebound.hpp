@@ -313,6 +313,25 @@ inline size_t first_supported(const std::vector<tb_candidate>& candidates) {
   return detail::get<size_t>(tb_first_supported, candidates.data(), candidates.size());
 }
 
+/// Dtypes and constants to build a kernel for. It borrows the descriptors among its arguments.
+struct Instance {
+  Kernel kernel;
+  std::vector<tb_arg> args;
+};
+
+/// What a bundle is to hold. `progress(done, total)` must not throw.
+struct Build {
+  std::vector<std::string> targets;
+  std::vector<Instance> instances = {};
+  bool with_shares = false;
+  std::function<void(size_t, size_t)> progress = {};
+};
+
+/// Checks all of a bundle, and lists it as JSON.
+inline std::string report_bundle(const std::string& path) {
+  return detail::get_string(tb_bundle_report, path.c_str());
+}
+
 class Module : public detail::Handle<tb_module> {
  public:
   using Handle::Handle;
@@ -321,12 +340,42 @@ class Module : public detail::Handle<tb_module> {
     return Kernel(
         {shared(), detail::get<const tb_kernel*>(tb_module_find_kernel, get(), name.c_str())});
   }
+  std::vector<std::string> kernel_names() const {
+    std::vector<std::string> names(tb_module_kernel_count(get()));
+    for (size_t i = 0; i < names.size(); ++i) names[i] = tb_module_kernel_name(get(), i);
+    return names;
+  }
   std::vector<Kernel> kernels() const {
     std::vector<Kernel> all;
-    for (size_t i = 0; i < tb_module_kernel_count(get()); ++i) {
-      all.push_back(Kernel({shared(), tb_module_kernel_at(get(), i)}));
-    }
+    for (const std::string& name : kernel_names()) all.push_back(kernel(name));
     return all;
+  }
+
+  const char* name() const { return tb_module_name(get()); }
+  const char* source() const { return tb_module_source(get()); }
+
+  /// Writes a bundle.
+  void build(const std::string& path, Build build) const {
+    std::vector<const char*> targets;
+    for (const std::string& target : build.targets) targets.push_back(target.c_str());
+    std::vector<tb_instance> instances;
+    for (const Instance& each : build.instances) {
+      instances.push_back({each.kernel.get(), each.args.data(), each.args.size()});
+    }
+    tb_build_options options{};
+    options.size = sizeof options;
+    options.targets = targets.data();
+    options.target_count = targets.size();
+    options.instances = instances.data();
+    options.instance_count = instances.size();
+    options.with_shares = build.with_shares;
+    options.progress_user = &build;
+    if (build.progress) {
+      options.progress = [](void* user, size_t done, size_t total) noexcept {
+        static_cast<Build*>(user)->progress(done, total);
+      };
+    }
+    check(tb_module_build(get(), path.c_str(), &options));
   }
 };
 
@@ -344,6 +393,12 @@ class Runtime : public detail::Handle<tb_runtime> {
     options.first_line = first_line;
     auto* module = detail::get<tb_module*>(tb_module_compile_with_options, get(), name.c_str(),
                                            source.data(), source.size(), &options);
+    return Module(detail::own(module, tb_module_destroy, shared()));
+  }
+
+  /// A source file or a bundle.
+  Module load(const std::string& path) const {
+    auto* module = detail::get<tb_module*>(tb_module_load, get(), path.c_str());
     return Module(detail::own(module, tb_module_destroy, shared()));
   }
 

@@ -17,6 +17,10 @@ struct tb_device {
   tb_device_info info;
 };
 
+struct tb_module {
+  tilebound::launch::Module module;
+};
+
 struct tb_runtime {
   tilebound::host::Host host;
   mutable std::mutex mutex;

@@ -3,10 +3,6 @@
 using namespace tilebound;
 using namespace tilebound::api;
 
-struct tb_module {
-  launch::Module module;
-};
-
 namespace {
 
 const tb_kernel* handle_of(const launch::Kernel& kernel) {
@@ -33,15 +29,36 @@ tb_error* tb_module_compile_with_options(const tb_runtime* runtime, const char* 
   });
 }
 
+tb_error* tb_module_load(const tb_runtime* runtime, const char* path, tb_module** out) {
+  return guard([&] {
+    tb_module*& result = need(out, "out");
+    result = new tb_module{{need(runtime, "runtime").host, need_text(path, "path")}};
+  });
+}
+
 void tb_module_destroy(tb_module* module) { delete module; }
 
 size_t tb_module_kernel_count(const tb_module* module) {
-  return module != nullptr ? module->module.kernels().size() : 0;
+  return module != nullptr ? module->module.kernel_count() : 0;
 }
 
 const tb_kernel* tb_module_kernel_at(const tb_module* module, size_t index) {
   if (index >= tb_module_kernel_count(module)) return nullptr;
-  return handle_of(module->module.kernels()[index]);
+  const tb_kernel* kernel = nullptr;
+  tb_error_destroy(guard([&] { kernel = handle_of(module->module.kernel_at(index)); }));
+  return kernel;
+}
+
+const char* tb_module_kernel_name(const tb_module* module, size_t index) {
+  return index < tb_module_kernel_count(module) ? module->module.kernel_name(index).c_str() : "";
+}
+
+const char* tb_module_name(const tb_module* module) {
+  return module != nullptr ? module->module.source().file()->name.c_str() : "";
+}
+
+const char* tb_module_source(const tb_module* module) {
+  return module != nullptr ? module->module.source().file()->text.c_str() : "";
 }
 
 tb_error* tb_module_find_kernel(const tb_module* module, const char* name, const tb_kernel** out) {
@@ -74,7 +91,7 @@ tb_error* tb_kernel_digest(const tb_kernel* kernel, tb_string** out) {
     std::string place = std::to_string(self.source->first_line);
     for (const uint64_t along : self.declared.batch_axes) place += fmt::format(" {}", along);
     const host::Digest digest =
-        host::digest_of({self.source->name, self.module.source, self.declared.name, place});
+        host::digest_of({self.source->name, self.source->text, self.declared.name, place});
     result = wrap(fmt::format("{:016x}{:016x}", digest.high, digest.low));
   });
 }

@@ -4,6 +4,15 @@
 
 namespace tilebound::compile {
 
+void Facts::add(const plan::Observed& observed) {
+  if (observed.reach_fits_32_bits) set_reach_fits_32_bits();
+  words_[0] |= observed.size_facts * kFirstSizeFact;
+  for (size_t k = 0; k < observed.tensors.size(); ++k) {
+    const auto [unit_axis, row_alignment, has_whole_vectors] = observed.tensors[k];
+    if (unit_axis != ir::kNoAxis) set_layout(k, unit_axis, row_alignment, has_whole_vectors);
+  }
+}
+
 bool Facts::includes(const Facts& other) const {
   for (size_t k = 0; k < size_; ++k) {
     if ((other.words_[k] & ~words_[k]) != 0) return false;

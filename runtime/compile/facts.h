@@ -28,6 +28,9 @@ class Facts {
         (1U << unit_axis) | (has_whole_vectors ? kWholeVectors : 0) | alignments * kRowsAlignedTo4;
   }
 
+  /// The reverse of `to_observed`.
+  void add(const plan::Observed& observed);
+
   bool operator==(const Facts& other) const {
     for (size_t k = 0; k < size_; ++k) {
       if (words_[k] != other.words_[k]) return false;

@@ -1,9 +1,10 @@
 #include "runtime/compile/specialisation.h"
 
 #include <algorithm>
-#include <bit>
 
+#include "runtime/compile/bundle/bundle.h"
 #include "runtime/compile/messages.h"
+#include "runtime/host/host.h"
 #include "runtime/language/lower.h"
 #include "runtime/plan/safety/launch_checks.h"
 
@@ -21,9 +22,9 @@ language::Bindings bindings_for(const language::Kernel& kernel, const Request& r
         constant_of(request.constants[bindings.constants.size()], parameter));
   }
   if (request.inputs) {
-    bindings.value_of = [inputs = *request.inputs](const ir::Program& program, ir::Value value) {
+    bindings.value_of = [inputs = *request.inputs, are_real = !request.has_made_up_inputs](const ir::Program& program, ir::Value value) {
       // A size that breaks a stated fact is refused as that, not for what it does to a tile.
-      check_stated_facts(program, inputs);
+      if (are_real) check_stated_facts(program, inputs);
       ir::Bits result = 0;
       ir::ScalarProgram(program, {value}).run(inputs, {&result, 1});
       return static_cast<int64_t>(result);
@@ -96,58 +97,56 @@ void refuse_written_contents(const ir::Program& program) {
   });
 }
 
+/// The form that repacks as `wanted` does, or else one that differs only in how it copies.
+const bundle::Form* nearest_form(const bundle::StoredSpecialisation& stored,
+                                 std::span<const Repack> wanted) {
+  const bundle::Form* nearest = nullptr;
+  for (const bundle::Form& form : stored.forms) {
+    if (std::ranges::equal(form.repacks, wanted)) return &form;
+    if (std::ranges::equal(form.repacks, wanted, {}, &Repack::unit_axis, &Repack::unit_axis)) {
+      nearest = &form;
+    }
+  }
+  return nearest;
+}
+
 }  // namespace
 
-ConstantKey key_of_candidate(const Parameter& parameter, size_t place) {
-  const language::Constant& constant = parameter.candidates.at(place);
-  using enum ConstantKey::Kind;
-  if (const auto* value = std::get_if<int64_t>(&constant)) {
-    return {Integer, static_cast<uint64_t>(*value)};
+Specialisation::Specialisation(const Source& source, const language::Kernel& kernel,
+                               const Request& request)
+    : key_(Key::of(request)), source_(source.file()) {
+  ir::Program lowered =
+      language::lower_kernel(source.parsed(), kernel, bindings_for(kernel, request));
+  for (size_t k = 0; k < key_.tensors.size(); ++k) {
+    lowered.tensors[k].storage = key_.tensors[k].storage;
   }
-  if (const auto* value = std::get_if<double>(&constant)) {
-    return {Real, std::bit_cast<uint64_t>(*value)};
-  }
-  if (const auto* value = std::get_if<bool>(&constant)) return {Bool, *value ? 1U : 0U};
-  if (const auto* value = std::get_if<ir::DType>(&constant)) {
-    return {DType, static_cast<uint64_t>(*value)};
-  }
-  return {String, place};
-}
-
-language::Constant constant_of(const ConstantKey& key, const Parameter& parameter) {
-  switch (key.kind) {
-    case ConstantKey::Kind::Integer: return static_cast<int64_t>(key.bits);
-    case ConstantKey::Kind::Real: return std::bit_cast<double>(key.bits);
-    case ConstantKey::Kind::Bool: return key.bits != 0;
-    case ConstantKey::Kind::DType: return static_cast<ir::DType>(key.bits);
-    case ConstantKey::Kind::String: break;
-  }
-  return key.bits == 0 ? parameter.default_value.value() : parameter.candidates.at(key.bits);
-}
-
-Specialisation::Specialisation(const language::Module& module, const language::Kernel& kernel,
-                               const Request& request, SharedSource source)
-    : tensors_(request.tensors.begin(), request.tensors.end()),
-      constants_(request.constants.begin(), request.constants.end()),
-      is_for_reference_(request.is_for_reference),
-      hints_(request.hints),
-      source_(std::move(source)) {
-  ir::Program lowered = language::lower_kernel(module, kernel, bindings_for(kernel, request));
-  for (size_t k = 0; k < tensors_.size(); ++k) lowered.tensors[k].storage = tensors_[k].storage;
-  fill_open_hints(lowered, hints_);
-  keep_pins(lowered);
+  fill_open_hints(lowered, key_.hints);
+  pins_ = Pins(lowered);
   operands_ = ProductOperands(lowered);
-  if (!operands_.empty()) lowered_ = lowered;
+  if (!operands_.empty()) proof_.lowered = lowered;
   prove(std::move(lowered));
 }
 
 Specialisation::Specialisation(const Specialisation& plain, std::span<const Repack> repacks)
-    : tensors_(plain.tensors_),
-      is_for_reference_(plain.is_for_reference_),
-      hints_(plain.hints_),
-      source_(plain.source_),
-      repacks_(repacks.begin(), repacks.end()) {
-  prove(repack(plain.lowered_, repacks));
+    : key_(plain.key_), source_(plain.source_), repacks_(repacks.begin(), repacks.end()) {
+  prove(repack(plain.proof_.lowered.value(), repacks));
+}
+
+Specialisation::Specialisation(const Origin& origin, Pins pins)
+    : key_(origin.stored->key),
+      pins_(std::move(pins)),
+      proof_(origin.kernel->read_proof(*origin.form)),
+      source_(origin.kernel->bundle().source),
+      repacks_(origin.form->repacks),
+      origin_(origin) {
+  flatten_sizes();
+  if (proof_.lowered && origin.stored->forms.size() > 1) {
+    operands_ = ProductOperands(*proof_.lowered);
+  }
+  for (const bundle::StoredVariant& variant : origin.form->variants) {
+    held_facts_.push_back(no_facts());
+    held_facts_.back().add(variant.facts);
+  }
 }
 
 void Specialisation::prove(ir::Program lowered) {
@@ -159,51 +158,49 @@ void Specialisation::prove(ir::Program lowered) {
   }
 }
 
-void Specialisation::keep_pins(const ir::Program& lowered) {
-  std::vector<ir::Value> conditions;
-  for (const ir::Op& op : lowered.body.ops) {
-    if (op.kind != ir::OpKind::Require) continue;
-    const auto& message = op.as<ir::Message>();
-    if (message.source != ir::Message::Source::Pinned) continue;
-    if (std::ranges::count(conditions, op.operands.at(0)) > 0) continue;
-    conditions.push_back(op.operands[0]);
-    pin_texts_.push_back(message.text);
-  }
-  pins_ = ir::ScalarProgram(lowered, conditions);
-}
-
 void Specialisation::check(ir::Program lowered) {
   refuse_written_contents(lowered);
-  private_strides_ = find_private_strides(lowered);
-  reads_whole_addresses_ = uses_whole_addresses(lowered);
-  checked_ = plan::check_program(std::move(lowered));
+  proof_.private_strides = find_private_strides(lowered);
+  proof_.reads_whole_addresses = uses_whole_addresses(lowered);
+  proof_.checked = plan::check_program(std::move(lowered));
+  proof_.checked.is_confined = key_.is_confined;
+  flatten_sizes();
+}
 
+void Specialisation::flatten_sizes() {
+  const ir::Program& program = checked().program;
   scratch_count_ =
-      std::ranges::count(checked_.program.tensors, ir::Tensor::Kind::Scratch, &ir::Tensor::kind);
+      std::ranges::count(program.tensors, ir::Tensor::Kind::Scratch, &ir::Tensor::kind);
   if (scratch_count_ > kMaxScratchTensors) {
-    throw Error(ErrorCode::Limit, "`{}` has more than {} scratch tensors", checked_.program.name,
+    throw Error(ErrorCode::Limit, "`{}` has more than {} scratch tensors", program.name,
                 kMaxScratchTensors)
         .at(scratch().back().location);
   }
-  std::vector<ir::Value> sizes = checked_.size_facts();
+  std::vector<ir::Value> sizes = checked().size_facts();
   for (const ir::Tensor& tensor : scratch()) {
     sizes.insert(sizes.end(), tensor.lengths.begin(), tensor.lengths.end());
     sizes.insert(sizes.end(), tensor.strides.begin(), tensor.strides.end());
   }
-  sizes_ = ir::ScalarProgram(checked_.program, sizes);
-  clusters_ = ClusterCheck(checked_.program);
+  sizes_ = ir::ScalarProgram(program, sizes);
+  if (!key_.is_confined) clusters_ = ClusterCheck(program);
 }
 
 void Specialisation::check_launch(std::span<const ir::Bits> inputs) const {
-  checked_.launch_checks->run(inputs);
+  checked().launch_checks->run(inputs);
   clusters_.run(inputs);
 }
 
 const Specialisation& Specialisation::find_repacked(std::span<const ir::Bits> inputs,
                                                     size_t row_alignment) const {
   std::array<Repack, kMaxParameters> room{};
-  const std::span<Repack> wanted(room.data(), tensors_.size());
+  const std::span<Repack> wanted(room.data(), key_.tensors.size());
   if (!operands_.choose(inputs, static_cast<int>(row_alignment), wanted)) return *this;
+  Origin origin = origin_;
+  if (origin.stored != nullptr) {
+    origin.form = nearest_form(*origin.stored, wanted);
+    if (origin.form == nullptr) return *this;
+    std::ranges::copy(origin.form->repacks, wanted.begin());
+  }
   const auto matches = [&](const Specialisation& other) {
     return std::ranges::equal(other.repacks_, wanted);
   };
@@ -211,26 +208,32 @@ const Specialisation& Specialisation::find_repacked(std::span<const ir::Bits> in
   if (found == nullptr) {
     const std::lock_guard lock(mutex_);
     found = repacked_.find(matches);
-    if (found == nullptr) found = &repacked_.add(*this, wanted);
+    if (found == nullptr) {
+      found = origin.form != nullptr ? &repacked_.add(origin, Pins()) : &repacked_.add(*this, wanted);
+    }
   }
   // Repacking is only for speed, so it is never why a launch is refused.
   return found->refusal_ ? *this : *found;
 }
 
-bool Specialisation::serves(const Request& request) const {
-  if (request.is_for_reference != is_for_reference_ || request.hints != hints_ ||
-      !std::ranges::equal(request.tensors, tensors_) ||
-      !std::ranges::equal(request.constants, constants_)) {
-    return false;
+const Variant* Specialisation::find_held_variant(const Facts& facts) const {
+  const Facts* best = nullptr;
+  for (const Facts& held : held_facts_) {
+    if (facts.includes(held) && (best == nullptr || held.count() > best->count())) best = &held;
   }
-  if (pins_.output_count() == 0) return true;
-  std::array<ir::Bits, kMaxHostValues> room;
-  const std::span<ir::Bits> holds(room.data(), pins_.output_count());
-  pins_.run(*request.inputs, holds);
-  return std::ranges::find(holds, 0) == holds.end();
+  if (best == nullptr) return nullptr;
+  if (const Variant* found = find_variant(*best)) return found;
+
+  const std::lock_guard lock(mutex_);
+  if (const Variant* found = find_variant(*best)) return found;
+  const bundle::StoredVariant& stored = origin_.form->variants[best - held_facts_.data()];
+  return &variants_.add(checked(), *best, source_,
+                        origin_.kernel->read_host_side(key_, stored),
+                        origin_.kernel->bundle().file.read(stored.artifact));
 }
 
 const Variant& Specialisation::add_or_share_variant(const Facts& facts) const {
+  if (const Variant* held = find_held_variant(facts)) return *held;
   const auto most_specific = [&] {
     const Variant* best = nullptr;
     variants_.for_each([&](const Variant& variant) {
@@ -248,18 +251,41 @@ const Variant& Specialisation::add_or_share_variant(const Facts& facts) const {
   if (const Variant* found = is_full ? most_specific() : find_variant(facts)) return *found;
   // The last to be made has no facts, so it serves every launch that is left.
   const Variant& variant =
-      variants_.add(checked_, is_full ? no_facts() : facts, is_for_reference_, source_);
+      variants_.add(checked(), is_full ? no_facts() : facts, key_.is_for_reference, source_);
   ++variant_count_;
   return variant;
 }
 
-const Specialisation& Specialisations::find_or_add(const Request& request) const {
-  const auto serves = [&](const Specialisation& other) { return other.serves(request); };
-  const Specialisation* found = all_.find(serves);
+Specialisations::Entry Specialisations::make(const Request& request) const {
+  const host::Device* device = request.device;
+  const bundle::Shelf* shelf =
+      held_ != nullptr && device != nullptr ? held_->shelf_for(*device) : nullptr;
+  if (shelf == nullptr) return {device, std::make_unique<Specialisation>(source_, kernel_, request)};
+
+  for (const bundle::StoredSpecialisation& stored : shelf->specialisations) {
+    if (!stored.key.matches(request)) continue;
+    Pins pins = held_->read_pins(stored);
+    if (!pins.hold(request.inputs.value())) continue;
+    const Specialisation::Origin origin = {held_, &stored, stored.forms.data()};
+    return {device, std::make_unique<Specialisation>(origin, std::move(pins))};
+  }
+  // It is proved even with no compiler, so that a mistake in the launch is refused as itself.
+  Entry entry = {device, std::make_unique<Specialisation>(source_, kernel_, request)};
+  if (const auto reason = host::reason_unavailable([&] { device->backend.archs(); })) {
+    const Specialisation& wanted = *entry.specialisation;
+    entry.gap =
+        std::make_exception_ptr(held_->describe_gap(*shelf, wanted.key(), wanted.pins(), *reason));
+  }
+  return entry;
+}
+
+const Specialisations::Entry& Specialisations::find_or_add(const Request& request) const {
+  const auto matches = [&](const Entry& other) { return serves(other, request); };
+  const Entry* found = all_.find(matches);
   if (found == nullptr) {
     const std::lock_guard lock(mutex_);
-    found = all_.find(serves);
-    if (found == nullptr) found = &all_.add(module_, kernel_, request, source_);
+    found = all_.find(matches);
+    if (found == nullptr) found = &all_.add(make(request));
   }
   latest_.store(found, std::memory_order_release);
   return *found;

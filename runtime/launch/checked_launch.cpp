@@ -13,40 +13,6 @@ namespace {
 constexpr uint64_t kVectorWidth = 32;
 constexpr int64_t kMaxNarrowReach = std::numeric_limits<int32_t>::max();
 
-/// Notes the layout of `view`. On an axis with no second position a stride means nothing, so where
-/// it is among `private_strides` it is replaced by the value that makes the most facts true.
-void observe_layout(const View& view, unsigned private_strides, size_t tensor,
-                    compile::Facts& facts) {
-  int unit_axis = ir::kNoAxis;
-  int idle_unit_axis = ir::kNoAxis;
-  unsigned idle_axes = 0;
-  for (int axis = 0; axis < view.rank; ++axis) {
-    if (view.lengths[axis] > 1) {
-      if (view.strides[axis] == 1) unit_axis = axis;
-      continue;
-    }
-    const unsigned is_private = private_strides & (1U << axis);
-    idle_axes |= is_private;
-    if (is_private != 0 || view.strides[axis] == 1) idle_unit_axis = axis;
-  }
-  if (unit_axis == ir::kNoAxis) unit_axis = idle_unit_axis;
-  if (unit_axis == ir::kNoAxis) return;
-
-  uint64_t other_strides = 0;
-  for (int axis = 0; axis < view.rank; ++axis) {
-    if ((idle_axes >> axis & 1U) != 0) view.strides[axis] = axis == unit_axis ? 1 : 0;
-    if (axis != unit_axis) other_strides |= static_cast<uint64_t>(view.strides[axis]);
-  }
-  // An element's width is a power of two, so a multiple of it only shifts the bits.
-  const uint64_t row_starts = view.origin | other_strides * view.width | kVectorWidth;
-  const unsigned alignment = (1U << std::countr_zero(row_starts)) / 2;
-  const bool is_whole =
-      2 * alignment == kVectorWidth && view.lengths[unit_axis] * view.width % kVectorWidth == 0;
-  // An element's own alignment says nothing new, and would only split the variants.
-  const bool helps = alignment >= 4 && 2 * alignment > static_cast<unsigned>(view.width);
-  facts.set_layout(tensor, unit_axis, helps ? alignment : 0, is_whole);
-}
-
 /// `sizes` holds its lengths and strides.
 View place_scratch(const ir::Tensor& tensor, int64_t* sizes, uint64_t offset) {
   View view = {2 * offset, sizes, sizes + tensor.rank(), tensor.rank(), width_of(tensor.dtype)};
@@ -102,6 +68,38 @@ void write_key(const Binding& binding, const host::Device* device, const compile
 }
 
 }  // namespace
+
+void observe_layout(const View& view, unsigned private_strides, size_t tensor,
+                    compile::Facts& facts) {
+  int unit_axis = ir::kNoAxis;
+  int idle_unit_axis = ir::kNoAxis;
+  unsigned idle_axes = 0;
+  for (int axis = 0; axis < view.rank; ++axis) {
+    if (view.lengths[axis] > 1) {
+      if (view.strides[axis] == 1) unit_axis = axis;
+      continue;
+    }
+    const unsigned is_private = private_strides & (1U << axis);
+    idle_axes |= is_private;
+    if (is_private != 0 || view.strides[axis] == 1) idle_unit_axis = axis;
+  }
+  if (unit_axis == ir::kNoAxis) unit_axis = idle_unit_axis;
+  if (unit_axis == ir::kNoAxis) return;
+
+  uint64_t other_strides = 0;
+  for (int axis = 0; axis < view.rank; ++axis) {
+    if ((idle_axes >> axis & 1U) != 0) view.strides[axis] = axis == unit_axis ? 1 : 0;
+    if (axis != unit_axis) other_strides |= static_cast<uint64_t>(view.strides[axis]);
+  }
+  // An element's width is a power of two, so a multiple of it only shifts the bits.
+  const uint64_t row_starts = view.origin | other_strides * view.width | kVectorWidth;
+  const unsigned alignment = (1U << std::countr_zero(row_starts)) / 2;
+  const bool is_whole =
+      2 * alignment == kVectorWidth && view.lengths[unit_axis] * view.width % kVectorWidth == 0;
+  // An element's own alignment says nothing new, and would only split the variants.
+  const bool helps = alignment >= 4 && 2 * alignment > static_cast<unsigned>(view.width);
+  facts.set_layout(tensor, unit_axis, helps ? alignment : 0, is_whole);
+}
 
 CheckedLaunch::CheckedLaunch(const Kernel& kernel, const host::Device* device, Arguments arguments,
                              const CheckOptions& options)
@@ -173,7 +171,7 @@ void CheckedLaunch::decide(const Kernel& kernel, const compile::Hints& hints,
   const std::span<const ir::Bits> inputs = binding_.inputs.items();
   specialisation_ =
       &kernel.specialisations.find({binding_.keys.items(), binding_.constants.items(),
-                                    device_ != nullptr && device_->is_reference, inputs, hints});
+                                    device_ != nullptr && device_->is_reference, inputs, hints, device_});
   if (const host::Backend* backend = device_ != nullptr ? &device_->backend : options.backend) {
     specialisation_ =
         &specialisation_->with_paying_repacks(inputs, backend->plugin()->product_row_alignment);
@@ -204,7 +202,7 @@ compile::Facts CheckedLaunch::place_and_observe(const compile::Specialisation& s
     place(tensor.view, specialisation.private_strides(number));
   }
 
-  if (const ir::ScalarProgram& sizes = specialisation.sizes(); sizes.output_count() > 0) {
+  if (const ir::ScalarProgram& sizes = specialisation.sizes(); sizes.output_count() > 0 || !scratch.empty()) {
     std::array<ir::Bits, plan::kMaxSizeFacts + compile::kMaxScratchTensors * 2 * ir::kMaxRank>
         values;
     sizes.run(binding_.inputs.items(), values);

@@ -34,6 +34,11 @@ inline bool is_refusal(const Error& error) {
   return code != Fault && code != Config && code != Plugin && code != Io && code != Internal;
 }
 
+/// Notes the layout of `view`. On an axis with no second position a stride means nothing, so where
+/// it is among `private_strides` it is replaced by the value that makes the most facts true.
+void observe_layout(const View& view, unsigned private_strides, size_t tensor,
+                    compile::Facts& facts);
+
 /// A launch that has passed every check. It lives on the stack, and once its variant exists making
 /// one neither allocates nor locks.
 class CheckedLaunch {

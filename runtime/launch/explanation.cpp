@@ -3,14 +3,16 @@
 #include <algorithm>
 #include <sstream>
 
+#include "runtime/ir/text.h"
 #include "runtime/language/lower.h"
 
 namespace tilebound::launch {
 namespace {
 
 void take_plan(const compile::Variant& variant, Explanation& explanation) {
-  explanation.report = variant.report();
-  explanation.ir_text = variant.ir_text();
+  plan::Plan plan = variant.explain();
+  explanation.report = std::move(plan.report);
+  explanation.ir_text = ir::print_program(plan.device);
 }
 
 void describe_repacks(const CheckedLaunch& checked, std::vector<std::string>& lines) {
@@ -82,12 +84,11 @@ void explain_stated_facts(const Kernel& kernel, bool is_for_reference, Arguments
     }
   }
 
-  const compile::Specialisation specialisation(
-      kernel.module, kernel.declared, {tensors, constants, is_for_reference}, kernel.source);
+  const compile::Specialisation specialisation(kernel.module, kernel.declared, {tensors, constants, is_for_reference});
   specialisation.raise_refusal();
-  for (const std::string& pin : specialisation.pins()) {
+  for (const compile::Pins::Pin& pin : specialisation.pins().list()) {
     explanation.stand_ins.push_back(
-        fmt::format("sizes are {} in const({})", language::kStandInSize, pin));
+        fmt::format("sizes are {} in const({})", language::kStandInSize, pin.text));
   }
   take_plan(specialisation.variant_for(specialisation.no_facts()), explanation);
 }

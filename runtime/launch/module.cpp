@@ -1,5 +1,7 @@
 #include "runtime/launch/module.h"
 
+#include "runtime/compile/bundle/bundle.h"
+#include "runtime/host/files.h"
 #include "runtime/launch/checked_launch.h"
 #include "runtime/launch/view.h"
 
@@ -67,31 +69,69 @@ language::Module parse(const std::string& name, std::string_view text, uint32_t 
   }
 }
 
+language::Module parse(const std::filesystem::path& path) {
+  // Far past the language's limit, which the parser states; it only ends an endless input.
+  constexpr size_t kMostToRead = 64 * language::kMaxSourceBytes;
+  return parse(path.string(), host::read_file(path, kMostToRead), 1);
+}
+
 }  // namespace
 
-Kernel::Kernel(const host::Host& owner, const language::Module& parsed,
-               const language::Kernel& kernel, const compile::SharedSource& file)
+Kernel::Kernel(const host::Host& owner, const compile::Source& text, const language::Kernel& kernel,
+               const compile::bundle::HeldKernel* held)
     : host(owner),
-      module(parsed),
+      module(text),
       declared(kernel),
-      source(file),
+      source(text.file()),
       parameters(describe(kernel)),
-      specialisations(parsed, kernel, file),
-      tunings(owner.cache(), parsed, kernel),
+      specialisations(text, kernel, held),
+      tunings(owner.cache(), *source, kernel, held),
       decisions(CheckedLaunch::make_decisions(parameters)) {}
+
+struct Module::Made {
+  Made(const Module& module, size_t number)
+      : held(module.bundle_
+                 ? std::make_unique<compile::bundle::HeldKernel>(*module.bundle_, number)
+                 : nullptr),
+        kernel(module.host_, module.source_,
+               held ? held->declared() : module.source_.parsed().kernels[number], held.get()) {}
+
+  const std::unique_ptr<const compile::bundle::HeldKernel> held;
+  const Kernel kernel;
+};
 
 Module::Module(const host::Host& host, const std::string& name, std::string_view text,
                uint32_t first_line)
-    : parsed_(parse(name, text, first_line)) {
-  const compile::SharedSource source =
-      std::make_shared<host::SourceFile>(host::SourceFile{name, parsed_.source, first_line});
-  for (const language::Kernel& kernel : parsed_.kernels) {
-    kernels_.emplace_back(host, parsed_, kernel, source);
-  }
+    : host_(host),
+      source_(parse(name, text, first_line)),
+      kernels_(source_.parsed().kernels.size()) {}
+
+Module::Module(const host::Host& host, const std::filesystem::path& path)
+    : host_(host),
+      bundle_(host::is_bundle(path) ? std::make_unique<compile::bundle::Bundle>(path) : nullptr),
+      source_(bundle_ ? compile::Source(bundle_->source) : compile::Source(parse(path))),
+      kernels_(bundle_ ? bundle_->index.kernels.size() : source_.parsed().kernels.size()) {}
+
+Module::~Module() = default;
+
+const std::string& Module::kernel_name(size_t number) const {
+  return bundle_ ? bundle_->index.kernels.at(number).name
+                 : source_.parsed().kernels.at(number).name;
+}
+
+const Kernel& Module::kernel_at(size_t number) const {
+  const std::lock_guard lock(mutex_);
+  std::unique_ptr<const Made>& made = kernels_.at(number);
+  if (!made) made = std::make_unique<Made>(*this, number);
+  return made->kernel;
 }
 
 const Kernel& Module::find_kernel(std::string_view name) const {
-  return kernels_.at(&parsed_.find_kernel(name) - parsed_.kernels.data());
+  for (size_t number = 0; number < kernel_count(); ++number) {
+    if (kernel_name(number) == name) return kernel_at(number);
+  }
+  source_.parsed().find_kernel(name);
+  bundle_->file.refuse_as_damaged(fmt::format("its index lacks the kernel `{}`", name));
 }
 
 }  // namespace tilebound::launch

@@ -3,8 +3,6 @@
 
 #include <tilebound.h>
 
-#include <deque>
-
 #include "runtime/compile/specialisation.h"
 #include "runtime/launch/tunings.h"
 #include "runtime/support/memo.h"
@@ -34,11 +32,12 @@ struct Parameter {
 
 class Kernel {
  public:
-  Kernel(const host::Host& owner, const language::Module& parsed, const language::Kernel& kernel,
-         const compile::SharedSource& file);
+  /// `held` is null unless it is a bundle's.
+  Kernel(const host::Host& owner, const compile::Source& text, const language::Kernel& kernel,
+         const compile::bundle::HeldKernel* held = nullptr);
 
   const host::Host& host;
-  const language::Module& module;
+  const compile::Source& module;
   const language::Kernel& declared;
   const compile::SharedSource source;
   const std::vector<Parameter> parameters;
@@ -55,17 +54,34 @@ class Kernel {
   mutable std::map<uint64_t, std::shared_ptr<const Batched>> batched_;
 };
 
+/// Its kernels are made as they are asked for, so a bundle costs only what is used of it.
 class Module {
  public:
   Module(const host::Host& host, const std::string& name, std::string_view text,
          uint32_t first_line = 1);
+  /// From a source file or a bundle.
+  Module(const host::Host& host, const std::filesystem::path& path);
+  Module(const Module&) = delete;
+  Module& operator=(const Module&) = delete;
+  ~Module();
 
-  const std::deque<Kernel>& kernels() const { return kernels_; }
+  const host::Host& host() const { return host_; }
+  const compile::Source& source() const { return source_; }
+
+  size_t kernel_count() const { return kernels_.size(); }
+  const std::string& kernel_name(size_t number) const;
+  /// Both throw `io` where the kernel's part of a bundle is damaged.
+  const Kernel& kernel_at(size_t number) const;
   const Kernel& find_kernel(std::string_view name) const;
 
  private:
-  language::Module parsed_;
-  std::deque<Kernel> kernels_;
+  struct Made;
+
+  const host::Host& host_;
+  std::unique_ptr<const compile::bundle::Bundle> bundle_;
+  compile::Source source_;
+  mutable std::vector<std::unique_ptr<const Made>> kernels_;
+  mutable std::mutex mutex_;
 };
 
 }  // namespace tilebound::launch

@@ -154,7 +154,7 @@ void tune(const Kernel& kernel, const host::Device* named, host::Stream stream, 
   Binding binding(kernel, arguments, Purpose::Run);
   const host::Device& device = *check_placement(kernel, named, binding, Purpose::Run);
   const TuningTable* table = kernel.tunings.on(device);
-  if (table == nullptr) return;
+  if (table == nullptr || table->is_sealed()) return;
   const uint64_t size_class = binding.size_class(kernel);
   if (table->find(size_class) != nullptr || device.is_capturing(stream)) return;
   table->refresh();

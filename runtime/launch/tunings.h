@@ -1,12 +1,17 @@
 // What the tuner has chosen for a kernel, by device and size class.
 #pragma once
 
-#include "runtime/compile/hints.h"
+#include "runtime/compile/bundle/records.h"
 #include "runtime/compile/limits.h"
 #include "runtime/host/host.h"
-#include "runtime/language/module.h"
+
+namespace tilebound::compile::bundle {
+class HeldKernel;
+}
 
 namespace tilebound::launch {
+
+using compile::bundle::Tuned;
 
 /// The default is how an untuned launch runs.
 struct Choice {
@@ -14,17 +19,48 @@ struct Choice {
   std::array<uint16_t, compile::kMaxParameters> picks{};
   compile::Hints hints{};
 
+  static Choice of(const Tuned& tuned);
   auto operator<=>(const Choice&) const = default;
 };
 
-/// One kernel's choices on one device. They are read from disk once, as one entry of the cache, so
-/// that no later launch has to look there.
+/// One kernel's results for one target, on every model of device, as one entry of the disk cache.
+/// Its key needs no device and no particular build, so `build` and later releases find it.
+class TuningStore {
+ public:
+  TuningStore(const host::Cache& cache, const host::Backend& backend, std::string arch,
+              const host::SourceFile& source, const language::Kernel& kernel);
+
+  /// In order.
+  std::vector<Tuned> read() const;
+  /// Adds those whose model and size class it lacks.
+  void add(const std::vector<Tuned>& results) const;
+  /// What was stored for `model` in the first format, whose key has the plugin's build in it.
+  std::vector<Tuned> read_first_format(const std::string& model) const;
+
+  size_t constant_count() const { return pick_counts_.size(); }
+
+ private:
+  std::vector<Tuned> read(const host::Digest& key, std::string_view format) const;
+
+  const host::Cache& cache_;
+  const host::Backend& backend_;
+  std::string arch_;
+  const host::SourceFile& source_;
+  const language::Kernel& kernel_;
+  std::vector<size_t> pick_counts_;
+  host::Digest key_;
+};
+
+/// One kernel's choices on one device. They are read once, so that no later launch has to look.
 class TuningTable {
  public:
-  TuningTable(const host::Cache& cache, const host::Device& device, const language::Module& module,
-              const language::Kernel& kernel);
+  TuningTable(const host::Device& device, const TuningStore& store);
+  /// A bundle's. A model that was not tuned takes the results of another with its architecture.
+  TuningTable(const host::Device& device, std::span<const Tuned> results);
 
   const host::Device& device() const { return device_; }
+  /// A bundle's table takes no new choice, since it would need code that the bundle lacks.
+  bool is_sealed() const { return !store_; }
   bool is_empty() const {
     return rows_.find([](const Row&) { return true; }) == nullptr;
   }
@@ -44,19 +80,19 @@ class TuningTable {
     Choice choice;
   };
 
-  void read_disk() const;
+  void take(std::span<const Tuned> results, bool of_any_model) const;
 
-  const host::Cache& cache_;
   const host::Device& device_;
   mutable host::AppendList<Row> rows_;
-  std::vector<size_t> pick_counts_;
-  host::Digest key_;
+  std::optional<TuningStore> store_;
   mutable std::mutex mutex_;
 };
 
 class Tunings {
  public:
-  Tunings(const host::Cache& cache, const language::Module& module, const language::Kernel& kernel);
+  /// `held` is null unless the kernel is a bundle's.
+  Tunings(const host::Cache& cache, const host::SourceFile& source, const language::Kernel& kernel,
+          const compile::bundle::HeldKernel* held);
 
   /// Null where there is nothing to tune. After the first time, no lock.
   const TuningTable* on(const host::Device& device) const {
@@ -73,8 +109,9 @@ class Tunings {
   const TuningTable& add(const host::Device& device) const;
 
   const host::Cache& cache_;
-  const language::Module& module_;
+  const host::SourceFile& source_;
   const language::Kernel& kernel_;
+  const compile::bundle::HeldKernel* held_;
   bool has_candidates_ = false;
   mutable host::AppendList<TuningTable> tables_;
   mutable std::mutex mutex_;

@@ -134,6 +134,19 @@ std::vector<FaultSite> number_fault_sites(ir::Program& device) {
 
 }  // namespace
 
+ir::Program host_part(const ir::Program& program, std::vector<ir::Value> scalars,
+                      const std::vector<const ir::Op*>& facts) {
+  ir::Program part = {.name = program.name,
+                      .body = {.arguments = program.body.arguments, .yields = std::move(scalars)},
+                      .types = program.types,
+                      .names = program.names};
+  for (const ir::Op& op : program.body.ops) {
+    if (ir::is_pure(op.kind) || std::ranges::count(facts, &op) != 0) part.body.ops.push_back(op);
+  }
+  ir::remove_dead_code(part);
+  return part;
+}
+
 void outline(ir::Program program, Plan& plan) {
   std::vector<ir::Value> passed = Outliner(program, plan.device).run();
   plan.fault_sites = number_fault_sites(plan.device);

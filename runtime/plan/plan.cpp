@@ -44,11 +44,11 @@ Checked check_program(ir::Program lowered) {
   return checked;
 }
 
-Plan make_plan(const Checked& checked, const Observed& observed) {
+Plan make_plan(const Checked& checked, const Observed& observed, Reporting reporting) {
   Plan plan;
   plan.report.kernel = checked.program.name;
   plan.report.launch_checks = checked.launch_checks->descriptions();
-  ir::Program decided = decide_variant(checked, observed, plan.report);
+  ir::Program decided = decide_variant(checked, observed, reporting, plan.report);
   decided.body.yields.clear();
   outline(std::move(decided), plan);
   return plan;

@@ -18,6 +18,8 @@ struct Checked {
   ir::Program program;
   /// Every `require`, and every obligation that had to wait for the sizes.
   std::shared_ptr<const LaunchChecks> launch_checks;
+  /// It is launched on one share of its grid, or on tensors that hold only a region.
+  bool is_confined = false;
 
   /// Bools of the top level, such as `N % 128 == 0`, that make some tile whole where they hold.
   const std::vector<ir::Value>& size_facts() const { return program.body.yields; }
@@ -65,7 +67,10 @@ struct Plan {
   Report report;
 };
 
+/// A report's accesses come with fixes, which take more proofs than the code does.
+enum class Reporting : uint8_t { Whole, None };
+
 /// Decides each access for the launches where `observed` holds; by default, for all.
-Plan make_plan(const Checked& checked, const Observed& observed = {});
+Plan make_plan(const Checked& checked, const Observed& observed = {}, Reporting reporting = Reporting::Whole);
 
 }  // namespace tilebound::plan

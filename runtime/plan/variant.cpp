@@ -49,10 +49,11 @@ std::optional<AxisReport::Tiling> tiling_of(Symbolic& symbolic, ir::Value start)
 
 class VariantDecider : public Rewriter {
  public:
-  VariantDecider(const Checked& checked, const Observed& observed, plan::Report& report)
+  VariantDecider(const Checked& checked, const Observed& observed, Reporting reporting, plan::Report& report)
       : Rewriter(checked.program),
         checked_(checked),
         observed_(observed),
+        reporting_(reporting),
         report_(report),
         symbolic_(checked.program, context_) {
     for (size_t k = 0; k < std::min(observed.tensors.size(), source().tensors.size()); ++k) {
@@ -202,7 +203,9 @@ class VariantDecider : public Rewriter {
     access.vector_axis = original.vector_axis;
     access.align = original.align;
     access.vector = original.vector;
-    if (!is_in_helper_) report_.accesses.push_back(describe(site, access));
+    if (!is_in_helper_ && reporting_ == Reporting::Whole) {
+ report_.accesses.push_back(describe(site, access));
+}
     add(op, std::move(translated));
   }
 
@@ -262,6 +265,7 @@ class VariantDecider : public Rewriter {
 
   const Checked& checked_;
   const Observed& observed_;
+  Reporting reporting_;
   plan::Report& report_;
   prover::Context context_;
   Symbolic symbolic_;
@@ -272,8 +276,8 @@ class VariantDecider : public Rewriter {
 
 }  // namespace
 
-ir::Program decide_variant(const Checked& checked, const Observed& observed, plan::Report& report) {
-  return VariantDecider(checked, observed, report).run();
+ir::Program decide_variant(const Checked& checked, const Observed& observed, Reporting reporting, plan::Report& report) {
+  return VariantDecider(checked, observed, reporting, report).run();
 }
 
 }  // namespace tilebound::plan

@@ -147,9 +147,34 @@ void bind_kernels(nb::module_& module) {
       });
 
   module.def("first_supported", first_supported);
+}
+
+void build(const tb::Module& module, const nb::bytes& path, std::vector<std::string> targets,
+           const std::vector<tb::Kernel>& kernels, const nb::list& values, bool with_shares) {
+  std::deque<Arguments> arguments;
+  tb::Build build = {.targets = std::move(targets), .with_shares = with_shares};
+  for (const tb::Kernel& kernel : kernels) {
+    const tb::Args args = arguments.emplace_back(kernel, nb::tuple(), values[arguments.size()]).get();
+    build.instances.push_back({kernel, {args.data, args.data + args.size}});
+  }
+  without_gil([&, file = std::string(path.c_str())] { module.build(file, build); });
+}
+
+void bind_modules(nb::module_& module) {
+  nb::class_<tb::Module>(module, "ModuleHandle")
+      .def("kernel_names", &tb::Module::kernel_names)
+      .def("kernel", &tb::Module::kernel)
+      .def("build", build);
+
   module.def("compile", [](const nb::bytes& source, const std::string& name, uint32_t first_line) {
     std::string_view text(source.c_str(), source.size());
-    return without_gil([&] { return runtime().compile(name, text, first_line).kernels(); });
+    return without_gil([&] { return runtime().compile(name, text, first_line); });
+  });
+  module.def("load", [](const nb::bytes& path) {
+    return without_gil([file = std::string(path.c_str())] { return runtime().load(file); });
+  });
+  module.def("report_bundle", [](const nb::bytes& path) {
+    return without_gil([file = std::string(path.c_str())] { return tb::report_bundle(file); });
   });
 }
 
@@ -225,6 +250,7 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   module.attr("version") = tb_version();
   tilebound::python::bind_devices(module);
   tilebound::python::bind_kernels(module);
+  tilebound::python::bind_modules(module);
   tilebound::python::bind_packed(module);
   tilebound::python::bind_frameworks(module);
 }

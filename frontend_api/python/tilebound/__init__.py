@@ -24,8 +24,10 @@ from ._kernel import Prepared as Prepared
 from ._kernel import Timing as Timing
 from ._kernel import first_supported as first_supported
 from ._module import Module as Module
+from ._module import build as build
 from ._module import compile as compile
 from ._module import kernel as kernel
+from ._module import list_bundle as list_bundle
 from ._module import load as load
 from ._native import Device as Device
 from ._native import Packed as Packed

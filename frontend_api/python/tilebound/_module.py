@@ -1,32 +1,50 @@
 """The ways to get kernels: from text, from a file and from a Python function."""
 
+import json
 import os
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from types import FunctionType
 from typing import Any
 
 from . import _native
-from ._errors import NoSuchKernel, refusal
+from ._errors import Error, NoSuchKernel, refusal
 from ._kernel import Kernel, from_handle
-from ._native import KernelHandle
+from ._native import KernelHandle, ModuleHandle
 
 
 class Module:
     """Its kernels are its attributes, and iterating gives them in the order of the source."""
 
-    def __init__(self, handles: list[KernelHandle]) -> None:
-        vars(self).update((handle.name, from_handle(handle)) for handle in handles)
+    __slots__ = ("__dict__", "__handle", "__weakref__")  # The dict is for kernels alone.
+
+    def __init__(self, handle: ModuleHandle) -> None:
+        self.__handle = handle
 
     def __getattr__(self, name: str) -> Kernel:
-        fix = f"its kernels are: {', '.join(vars(self))}" if vars(self) else "mark one `@kernel`"
-        raise refusal("type", f"the module has no kernel `{name}`", fix, kind=NoSuchKernel)
+        """Makes a kernel when it is first named, so a bundle costs only what is used of it."""
+        if name.startswith(("__", "_Module__")):
+            raise AttributeError(name)
+        try:
+            found = from_handle(self.__handle.kernel(name))
+        except Error as error:
+            if error.code != "type":
+                raise
+            names = ", ".join(self.__handle.kernel_names())
+            fix = f"its kernels are: {names}" if names else "mark one `@kernel`"
+            message = f"the module has no kernel `{name}`"
+            raise refusal("type", message, fix, kind=NoSuchKernel) from None
+        kept: Kernel = vars(self).setdefault(name, found)
+        return kept
+
+    def __dir__(self) -> list[str]:
+        return self.__handle.kernel_names()
 
     def __iter__(self) -> Iterator[Kernel]:
-        return iter(vars(self).values())
+        return (getattr(self, name) for name in self.__handle.kernel_names())
 
     def __repr__(self) -> str:
-        return f"<module of kernels: {', '.join(vars(self))}>"
+        return f"<module of kernels: {', '.join(self.__handle.kernel_names())}>"
 
 
 def compile(source: str | bytes, name: str = "<source>") -> Module:
@@ -40,13 +58,40 @@ def compile(source: str | bytes, name: str = "<source>") -> Module:
 
 
 def load(path: str | os.PathLike[str]) -> Module:
-    """Parses a `.tb` file."""
-    try:
-        with open(path, "rb") as file:
-            source = file.read()
-    except OSError as error:
-        raise refusal("io", f"cannot read {_printable(path)}: {error.strerror}") from error
-    return compile(source, os.fspath(path))
+    """Parses a `.tb` file, or opens a `.tbb` bundle."""
+    return Module(_native.load(_encoded(path)))
+
+
+def build(
+    module: Module,
+    path: str | os.PathLike[str],
+    targets: Iterable[str],
+    instances: Iterable[tuple[Kernel, Mapping[str, Any]]] = (),
+    *,
+    shares: bool = False,
+) -> None:
+    """Compiles `module` ahead of time into one bundle, for targets such as "cuda:sm_90a".
+
+    An instance is a kernel with its dtypes and constants by name, or tensors in place of dtypes.
+    With none, each kernel is built with its defaults.
+    """
+    if not isinstance(module, Module):
+        raise refusal("type", f"`tb.build` takes a module, not a `{type(module).__name__}`")
+    named = list(instances)
+    handle: ModuleHandle = object.__getattribute__(module, "_Module__handle")
+    handle.build(
+        _encoded(path),
+        [targets] if isinstance(targets, str) else list(targets),
+        [kernel._handle for kernel, _ in named],
+        [dict(values) for _, values in named],
+        shares,
+    )
+
+
+def list_bundle(path: str | os.PathLike[str]) -> dict[str, Any]:
+    """Checks all of a bundle, and gives what `tilebound list --json` prints."""
+    report: dict[str, Any] = json.loads(_native.report_bundle(_encoded(path)))
+    return report
 
 
 def kernel(function: Callable[..., Any]) -> Kernel:
@@ -65,7 +110,9 @@ def kernel(function: Callable[..., Any]) -> Kernel:
         from ._capture import capture  # `ast` and `inspect` would double the package's import time.
 
         source, file, first_line = capture(function, enclosing)
-        (handle,) = _native.compile(source.encode(), _printable(file), first_line)
+        module = _native.compile(source.encode(), _printable(file), first_line)
+        (name,) = module.kernel_names()
+        handle = module.kernel(name)
         result._resolve = lambda: handle  # Lets go of the enclosing function's values.
         return handle
 
@@ -77,3 +124,10 @@ def kernel(function: Callable[..., Any]) -> Kernel:
 
 def _printable(path: str | os.PathLike[str]) -> str:
     return os.fsencode(path).decode(errors="replace")
+
+
+def _encoded(path: str | os.PathLike[str]) -> bytes:
+    encoded = os.fsencode(path)
+    if b"\0" in encoded:
+        raise refusal("io", f"the path {_printable(path)!r} has a null character")
+    return encoded

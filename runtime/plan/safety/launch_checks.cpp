@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "runtime/ir/scalar_program.h"
+#include "runtime/plan/outline.h"
 #include "runtime/plan/safety/obligation.h"
 #include "runtime/prover/flat_formula.h"
 #include "runtime/support/memo.h"
@@ -35,6 +36,7 @@ class LaunchChecks::Checker {
       throw Error(ErrorCode::Limit, "the checks of a launch of `{}` read {} sizes; the limit is {}",
                   program.name, deferred.sizes.size(), kMaxSizes);
     }
+    std::vector<ir::Value> values;
     std::vector<ir::Value> computed;
     const std::vector<ir::Value>& inputs = program.body.arguments;
     for (const auto& [variable, value, is_lowest_bit] : deferred.sizes) {
@@ -48,7 +50,9 @@ class LaunchChecks::Checker {
                           is_input, program.type_of(value).dtype == ir::DType::U64,
                           is_lowest_bit ? 1 : ~ir::Bits{0}});
       if (!is_input) computed.push_back(value);
+      values.push_back(value);
     }
+    sizes_program = host_part(program, std::move(values));
     computed_ = ir::ScalarProgram(program, computed);
     stated_ = flatten(deferred, deferred.stated);
     shortcuts_ = flatten(deferred, deferred.derived);
@@ -79,6 +83,7 @@ class LaunchChecks::Checker {
   }
 
   Deferred deferred;
+  ir::Program sizes_program;
   std::vector<std::string> descriptions;
 
  private:
@@ -119,6 +124,9 @@ LaunchChecks::~LaunchChecks() = default;
 void LaunchChecks::run(std::span<const ir::Bits> launch_inputs) const {
   checker_->run(launch_inputs);
 }
+
+const Deferred& LaunchChecks::deferred() const { return checker_->deferred; }
+const ir::Program& LaunchChecks::sizes() const { return checker_->sizes_program; }
 
 const std::vector<std::string>& LaunchChecks::descriptions() const {
   return checker_->descriptions;

@@ -38,6 +38,10 @@ class LaunchChecks {
   /// facts that this needed, as they were written.
   const std::optional<std::vector<std::string>>& injectivity_proof(int tensor) const;
 
+  /// What makes these checks again. Yield `k` of the program stands for the value of size `k`.
+  const Deferred& deferred() const;
+  const ir::Program& sizes() const;
+
  private:
   class Checker;
   std::unique_ptr<const Checker> checker_;
