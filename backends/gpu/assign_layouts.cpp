@@ -23,6 +23,7 @@ struct Family {
   std::vector<const ir::Op*> accesses;
   std::vector<const ir::Op*> links;  ///< The ops that lead to other families.
   bool needs_lane_order = false;     ///< So it cannot be rotated.
+  bool suits_any_access = false;
   std::optional<Layout> layout;
 };
 
@@ -44,6 +45,7 @@ class LayoutAssigner {
     for (const auto& [value, layout] : schedule_.pinned) {
       if (!dataflow_.is_held(value) || family_of(value).layout) continue;
       family_of(value).layout = layout;
+      family_of(value).suits_any_access = schedule_.pins_suit_accesses;
       pinned.push_back(&family_of(value));
     }
     for (Family* family : pinned) spread(*family, *family->layout);
@@ -221,7 +223,8 @@ class LayoutAssigner {
         } else if (is_forward) {
           passed = without_axis(*from.layout, link->as<ir::Fold>().axis);
         }
-        if (!passed || !suits(to, *passed)) continue;
+        if (!passed || !(from.suits_any_access || suits(to, *passed))) continue;
+        to.suits_any_access = from.suits_any_access;
         to.layout = std::move(passed);
         pending.push_back(&to);
       }
@@ -240,7 +243,8 @@ class LayoutAssigner {
       alone.accesses = {&op};
     }
     const std::vector<Value> tiles = aligned_tiles(op);
-    const bool follows = !tiles.empty() && suits(alone, *family_of(tiles[0]).layout);
+    const bool follows = !tiles.empty() && (family_of(tiles[0]).suits_any_access ||
+                                            suits(alone, *family_of(tiles[0]).layout));
     schedule_.op_layouts.emplace(&op,
                                  follows ? *family_of(tiles[0]).layout : preferred_layout(alone));
   }

@@ -125,6 +125,13 @@ Register starts_from(ThreadBuilder& builder, Coordinate lane, Register first) {
   return builder.binary(OpKind::LessEqual, builder.sub(first, lane.varying), lane.fixed);
 }
 
+Register enter_part(ThreadBuilder& builder, Coordinate& lane, int64_t first, int64_t length) {
+  const Register is_inside = builder.both(starts_from(builder, lane, builder.i32(first)),
+                                          ends_by(builder, lane, 1, builder.i32(first + length)));
+  lane = {builder.binary(OpKind::Mod, lane.varying, length), lane.fixed % length};
+  return is_inside;
+}
+
 Lane source_lane(Block& block, const ir::Op& op, const ir::Shape& operand, const ir::Shape& result,
                  const Lane& lane) {
   const Coordinate zero{block.builder.i32(0)};

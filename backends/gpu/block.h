@@ -73,6 +73,10 @@ Register ends_by(ThreadBuilder& builder, Coordinate lane, int64_t count, Registe
 /// Whether `first <= lane`, likewise.
 Register starts_from(ThreadBuilder& builder, Coordinate lane, Register first);
 
+/// Whether `first <= lane < first + length`, where `length` is a power of two that divides `first`.
+/// The lane, whose two parts share no bit, then counts from `first`.
+Register enter_part(ThreadBuilder& builder, Coordinate& lane, int64_t first, int64_t length);
+
 /// The lane of the operand that `op`, which `moves_lanes`, puts at `lane` of its result.
 Lane source_lane(Block& block, const ir::Op& op, const ir::Shape& operand, const ir::Shape& result,
                  const Lane& lane);

@@ -152,6 +152,58 @@ class RunScan {
   Registers before_;
 };
 
+/// Contracts `depth` lanes, from `first` on.
+Tile dot_of_part(Block& block, const Tile& a, const Tile& b, const Tile& addend, int64_t first, int64_t depth) {
+  ThreadBuilder& builder = block.builder;
+  const ir::DType dtype = builder.dtype_of(addend.slots[0]);
+  // Both have the contracted axis outermost, so a step of the loop reads along a row of each.
+  SharedTile left(block, builder.dtype_of(a.slots[0]), {a.layout.shape[0], depth}, 0);
+  SharedTile right(block, builder.dtype_of(b.slots[0]), {depth, b.layout.shape[1]}, 1);
+  const int64_t left_bytes = (left.bytes() + 15) / 16 * 16;
+  const int64_t offset = block.shared.reserve(left_bytes + right.bytes());
+  left.place(offset);
+  right.place(offset + left_bytes);
+  left.write(a, 1, -first);
+  right.write(b, 0, -first);
+  block.shared.publish();
+
+  const Lanes lanes(block, addend.layout);
+  const Slots& slots = lanes.slots();
+  /// The operand's lanes that this thread needs at step `k`, along its free axis.
+  const auto read_line = [&](SharedTile& operand, int axis, Register k) {
+    const int64_t length = operand.run_in(addend.layout);
+    Registers line;
+    for (size_t index = 0; index < slots.along(axis).size(); index += length) {
+      Lane lane = lanes.lane(index * slots.stride(axis));
+      lane[1 - axis] = {k};
+      const Register exists =
+          ends_by(builder, lane[axis], 1, builder.i32(addend.layout.shape[axis]));
+      for (const Register value : operand.read(lane, length, exists)) {
+        line.push_back(builder.cast(value, dtype));
+      }
+    }
+    return line;
+  };
+
+  const Registers sums = builder.copy(addend.slots);
+  const Registers step = builder.copy({builder.i32(0)});
+  builder.loop([&] {
+    const Register k = builder.copy(step)[0];
+    const Registers rows = read_line(left, 0, k);
+    const Registers columns = read_line(right, 1, k);
+    Registers next = builder.copy(sums);
+    for (size_t slot = 0; slot < next.size(); ++slot) {
+      next[slot] = builder.compute(
+          OpKind::Fma, dtype,
+          {rows[slot / columns.size()], columns[slot % columns.size()], next[slot]});
+    }
+    builder.assign(sums, next);
+    builder.assign(step, {builder.binary(OpKind::Add, k, 1)});
+    builder.leave_if(builder.binary(OpKind::Equal, k, depth - 1), Code::Break);
+  });
+  return {addend.layout, sums};
+}
+
 }  // namespace
 
 Tile reduce(Block& block, const Tile& tile, MaskRegisters mask, const ir::Fold& fold) {
@@ -214,54 +266,16 @@ Tile scan(Block& block, const Tile& tile, const ir::Fold& fold) {
 }
 
 Tile dot(Block& block, const Tile& a, const Tile& b, const Tile& addend) {
-  ThreadBuilder& builder = block.builder;
-  const ir::DType dtype = builder.dtype_of(addend.slots[0]);
-  // Both have the contracted axis outermost, so a step of the loop reads along a row of each.
-  SharedTile left(block, builder.dtype_of(a.slots[0]), a.layout.shape, 0);
-  SharedTile right(block, builder.dtype_of(b.slots[0]), b.layout.shape, 1);
-  const int64_t left_bytes = (left.bytes() + 15) / 16 * 16;
-  const int64_t offset = block.shared.reserve(left_bytes + right.bytes());
-  left.place(offset);
-  right.place(offset + left_bytes);
-  left.write(a);
-  right.write(b);
-  block.shared.publish();
-
-  const Lanes lanes(block, addend.layout);
-  const Slots& slots = lanes.slots();
-  /// The operand's lanes that this thread needs at step `k`, along its free axis.
-  const auto read_line = [&](SharedTile& operand, int axis, Register k) {
-    const int64_t length = operand.run_in(addend.layout);
-    Registers line;
-    for (size_t index = 0; index < slots.along(axis).size(); index += length) {
-      Lane lane = lanes.lane(index * slots.stride(axis));
-      lane[1 - axis] = {k};
-      const Register exists =
-          ends_by(builder, lane[axis], 1, builder.i32(addend.layout.shape[axis]));
-      for (const Register value : operand.read(lane, length, exists)) {
-        line.push_back(builder.cast(value, dtype));
-      }
-    }
-    return line;
-  };
-
-  const Registers sums = builder.copy(addend.slots);
-  const Registers step = builder.copy({builder.i32(0)});
-  builder.loop([&] {
-    const Register k = builder.copy(step)[0];
-    const Registers rows = read_line(left, 0, k);
-    const Registers columns = read_line(right, 1, k);
-    Registers next = builder.copy(sums);
-    for (size_t slot = 0; slot < next.size(); ++slot) {
-      next[slot] = builder.compute(
-          OpKind::Fma, dtype,
-          {rows[slot / columns.size()], columns[slot % columns.size()], next[slot]});
-    }
-    builder.assign(sums, next);
-    builder.assign(step, {builder.binary(OpKind::Add, k, 1)});
-    builder.leave_if(builder.binary(OpKind::Equal, k, a.layout.shape[1] - 1), Code::Break);
-  });
-  return {addend.layout, sums};
+  constexpr int64_t kLeastPart = 8;
+  const int64_t depth = a.layout.shape[1];
+  const int64_t lines = a.layout.shape[0] + b.layout.shape[1];
+  const int64_t part = block.shared.part_that_fits(
+      depth, lines * ir::bytes_of(block.builder.dtype_of(a.slots[0])), kLeastPart);
+  Tile sums = addend;
+  for (int64_t first = 0; first < depth; first += part) {
+    sums = dot_of_part(block, a, b, sums, first, part);
+  }
+  return sums;
 }
 
 }  // namespace tilebound::gpu

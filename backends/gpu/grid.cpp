@@ -49,4 +49,27 @@ void enter_block(Block& block, Values& values, const ir::Op& block_loop, const S
   }
 }
 
+std::string describe_grid(const ir::Op& block_loop, const Schedule& schedule, const Recipe& recipe,
+                          std::string_view hints) {
+  const auto& grid = block_loop.as<ir::Grid>();
+  std::string text =
+      fmt::format("block loop at line {}: {} thread{} a block", block_loop.location.line,
+                  schedule.threads, schedule.threads == 1 ? "" : "s");
+  if (grid.threads != 0 && grid.threads != schedule.threads) {
+    text += fmt::format(" (the nearest to `threads={}` that suits its tiles)", grid.threads);
+  }
+  if (schedule.blocks_per_group > 1) {
+    text += fmt::format(", {} blocks a hardware block", schedule.blocks_per_group);
+  }
+  text += fmt::format(", {} bytes of shared memory\n", recipe.shared_bytes);
+  if (schedule.order.size() > 1) {
+    text +=
+        fmt::format("  neighbouring blocks differ in `{}`\n", grid.ranges[schedule.order[0]].name);
+  }
+  if (grid.stages != 0 || grid.group != 0 || grid.cluster != 0) {
+    text += fmt::format("  `stages=`, `group=` and `cluster=` {}\n", hints);
+  }
+  return text;
+}
+
 }  // namespace tilebound::gpu

@@ -12,4 +12,8 @@ namespace tilebound::gpu {
 void enter_block(Block& block, Values& values, const ir::Op& block_loop, const Schedule& schedule,
                  int64_t shared_stride, Recipe& recipe);
 
+/// The first lines of the schedule report. `hints` says why those of a pipeline go unused.
+std::string describe_grid(const ir::Op& block_loop, const Schedule& schedule, const Recipe& recipe,
+                          std::string_view hints);
+
 }  // namespace tilebound::gpu

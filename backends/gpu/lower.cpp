@@ -38,6 +38,8 @@ LoweredLoop lower_loop(const Dataflow& dataflow, const ir::Op& block_loop, const
                        const Target& target, bool follows_fault_site, int64_t shared_stride) {
   Block block(schedule.threads, target.wave_size);
   block.builder.location = block_loop.location;
+  // Tiles that suit the other GPUs would not fit the shared memory of these.
+  if (!target.has_roles) block.shared.set_limit(target.max_shared_bytes);
   Values values(block, dataflow, schedule);
   if (follows_fault_site) {
     const Register skips = block.builder.emit({.code = Code::HasFaulted}, {ir::DType::Bool})[0];
@@ -79,28 +81,6 @@ LoweredLoop fit_loop(const Dataflow& dataflow, const ir::Op& block_loop, Schedul
   }
   loop.recipe.shared_bytes = static_cast<int>(needed);
   return loop;
-}
-
-std::string describe(const ir::Op& block_loop, const Schedule& schedule, const Recipe& recipe) {
-  const auto& grid = block_loop.as<ir::Grid>();
-  std::string text =
-      fmt::format("block loop at line {}: {} thread{} a block", block_loop.location.line,
-                  schedule.threads, schedule.threads == 1 ? "" : "s");
-  if (grid.threads != 0 && grid.threads != schedule.threads) {
-    text += fmt::format(" (the nearest to `threads={}` that suits its tiles)", grid.threads);
-  }
-  if (schedule.blocks_per_group > 1) {
-    text += fmt::format(", {} blocks a hardware block", schedule.blocks_per_group);
-  }
-  text += fmt::format(", {} bytes of shared memory\n", recipe.shared_bytes);
-  if (schedule.order.size() > 1) {
-    text +=
-        fmt::format("  neighbouring blocks differ in `{}`\n", grid.ranges[schedule.order[0]].name);
-  }
-  if (grid.stages != 0 || grid.group != 0 || grid.cluster != 0) {
-    text += "  `stages=`, `group=` and `cluster=` have an effect only with the tensor cores\n";
-  }
-  return text;
 }
 
 void check_cluster(const ir::Op& block_loop, const Target& target) {
@@ -154,7 +134,8 @@ Lowered lower(const ir::Program& proved, const Target& target) {
     } else {
       Schedule schedule = make_schedule(dataflow, op, target);
       loop = fit_loop(dataflow, op, schedule, target, follows_fault_site);
-      loop.report.insert(0, describe(op, schedule, loop.recipe));
+      loop.report.insert(
+          0, describe_grid(op, schedule, loop.recipe, "have an effect only with the tensor cores"));
     }
     loop.recipe.slots = keep_used_slots(loop.kernel, loop.recipe.slots);
     follows_fault_site |= has(loop.kernel, Code::Fault);

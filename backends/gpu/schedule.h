@@ -36,6 +36,8 @@ struct Schedule {
   /// Layouts that instructions ask for, which spread before any other. The first to reach a family
   /// has its way.
   std::vector<std::pair<ir::Value, Layout>> pinned;
+  /// Whichever way an access runs, it keeps a layout that comes from those.
+  bool pins_suit_accesses = false;
   /// Of each tile that is held.
   std::map<ir::Value, Layout> layouts;
   /// Of each access, `Report` and `Print`, whose tiles are brought to it.

@@ -48,6 +48,14 @@ int64_t SharedMemory::reserve(int64_t bytes) {
   return reserved_.begin;
 }
 
+int64_t SharedMemory::part_that_fits(int64_t lanes, int64_t bytes, int64_t least) const {
+  const auto fits = [&](int64_t part) { return part * bytes <= limit_ - set_aside_; };
+  int64_t part = lanes & -lanes;
+  if (fits(lanes) || part < least) return lanes;
+  while (part > least && !fits(part)) part /= 2;
+  return part;
+}
+
 void SharedMemory::barrier() {
   if (has_other_roles_) {
     builder_.emit({.code = Code::Barrier, .immediate = threads_, .scope = Scope::Role});

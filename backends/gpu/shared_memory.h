@@ -21,6 +21,11 @@ class SharedMemory {
   int64_t set_aside(int64_t bytes);
   /// Gives the offset of `bytes` bytes, a multiple of 16, that may be written now.
   int64_t reserve(int64_t bytes);
+  /// The bytes within which `part_that_fits` stays. Without them it never takes a part.
+  void set_limit(int64_t bytes) { limit_ = bytes; }
+  /// How many of `lanes`, each of so many bytes, one use takes: all if they fit, or else a power of
+  /// two that divides them, and is no less than `least`.
+  int64_t part_that_fits(int64_t lanes, int64_t bytes, int64_t least) const;
   void barrier();
   /// The hardware block has further threads, which take no part in these barriers.
   void exclude_other_roles() { has_other_roles_ = true; }
@@ -61,6 +66,7 @@ class SharedMemory {
   Bytes reserved_;
   /// For each open loop, what a trip may write before its first barrier.
   std::vector<Bytes> written_early_;
+  int64_t limit_ = INT64_MAX;
   int64_t set_aside_ = 0;
   int64_t size_ = 0;
   Location largest_use_;

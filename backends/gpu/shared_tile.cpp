@@ -127,8 +127,14 @@ void SharedTile::write(const Tile& tile, int axis, int64_t shift) {
   if (axis == inner_axis_ && shift % length != 0) length = 1;
   for (const std::vector<size_t>& run : lanes.slots().runs(inner_axis_, length)) {
     Lane lane = lanes.lane(run[0]);
-    if (shift != 0) lane[axis].fixed += shift;
-    Instruction store = access_at(lane, builder.both(is_writer, lanes.exists(run[0])));
+    Register when = builder.both(is_writer, lanes.exists(run[0]));
+    if (!shape_.empty() && tile.layout.shape[axis] > shape_[axis]) {
+      if (!tile.layout.is_linear()) lane[axis] = {block_.value_of(lane[axis])};
+      when = builder.both(when, enter_part(builder, lane[axis], -shift, shape_[axis]));
+    } else if (shift != 0) {
+      lane[axis].fixed += shift;
+    }
+    Instruction store = access_at(lane, when);
     store.code = Code::Store;
     Registers values = pick(tile.slots, run);
     for (Register& value : values) value = to_stored(builder, value);

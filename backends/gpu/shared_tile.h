@@ -21,7 +21,8 @@ class SharedTile {
   /// The most lanes of `layout` that one access moves.
   int64_t run_in(const Layout& layout) const;
 
-  /// The first replica of each lane writes it, `shift` lanes further along `axis`.
+  /// The first replica of each lane writes it, `shift` lanes further along `axis`. A tile that is
+  /// longer than this one along an outer `axis` gives only the part that then lies inside.
   void write(const Tile& tile, int axis = 0, int64_t shift = 0);
   /// Gives 0 unless `when`.
   Registers read(const Lane& first, size_t count, Register when);

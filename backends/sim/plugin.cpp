@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "backends/gpu/amd_target.h"
 #include "backends/gpu/lower.h"
 #include "backends/sim/simulator.h"
 #include "runtime/ir/text.h"
@@ -16,6 +17,12 @@ struct Model {
   const char* hardware;
   gpu::Target target;
 };
+
+constexpr gpu::Target amd_model(gpu::MatrixCores cores) {
+  gpu::Target target = gpu::amd_target(cores);
+  target.max_grid = kMaxGrid;
+  return target;
+}
 
 constexpr auto kModels = std::to_array<Model>({
     {"sim:cuda",
@@ -37,10 +44,10 @@ constexpr auto kModels = std::to_array<Model>({
       .matrix_cores = gpu::MatrixCores::Sm80,
       .has_roles = true,
       .has_pair_arithmetic = true}},
-    {"sim:hip",
-     "wave64",
-     "a GPU with waves of 64 threads",
-     {.wave_size = 64, .max_shared_bytes = 64 * 1024, .max_grid = kMaxGrid}},
+    {"sim:hip", "wave64", "a gfx942 GPU", amd_model(gpu::MatrixCores::Gfx942)},
+    {"sim:gfx90a", "wave64-gfx90a", "a gfx90a GPU", amd_model(gpu::MatrixCores::Gfx90a)},
+    {"sim:gfx950", "wave64-gfx950", "a gfx950 GPU", amd_model(gpu::MatrixCores::Gfx950)},
+    {"sim:gfx1100", "wave32-gfx1100", "a gfx1100 GPU", amd_model(gpu::MatrixCores::Gfx1100)},
 });
 
 const gpu::Target& target_named(std::string_view arch) {

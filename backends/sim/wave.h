@@ -83,6 +83,9 @@ class Wave {
   // wave_products.cpp
   void load_matrices(const Instruction& instruction);
   void wave_product(const Instruction& instruction);
+  void amd_product(const Instruction& instruction);
+  std::vector<double> unpack_amd_operand(const Instruction& product,
+                                         std::span<const gpu::Register> words);
   void group_product(const Instruction& instruction);
   void await_products(const Instruction& instruction);
   void note_registers(const Instruction& instruction);
@@ -90,6 +93,8 @@ class Wave {
                                      std::span<const gpu::Register> words, int halves);
   std::vector<double> read_operand(const Instruction& product, gpu::Register address,
                                    const gpu::SharedOperand& form, int first, int count);
+  void add_products(const Instruction& product, int result, int thread, std::span<const double> row,
+                    const double* column);
   void accumulate(const Instruction& product, const std::vector<double>& a,
                   const std::vector<double>& b);
 

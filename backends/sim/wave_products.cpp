@@ -126,28 +126,79 @@ std::vector<double> Wave::read_operand(const Instruction& product, Register addr
   return lanes;
 }
 
+/// Gives one thread one of its results.
+void Wave::add_products(const Instruction& product, int result, int thread,
+                        std::span<const double> row, const double* column) {
+  const DType dtype = dtype_of(product.results[0]);
+  double sum = product.form.has_addend ? ir::to_double(dtype, operand(product, result, thread)) : 0;
+  for (size_t k = 0; k < row.size(); ++k) sum += row[k] * column[k];
+  values_of(product.results[result])[thread] =
+      ir::is_float(dtype) ? ir::from_double(dtype, sum)
+                          : ir::from_memory(dtype, static_cast<int64_t>(sum));
+}
+
 void Wave::accumulate(const Instruction& product, const std::vector<double>& a,
                       const std::vector<double>& b) {
   ensure(size() == kWaveThreads, "matrix instructions need waves of 32");
   const int depth = depth_of(product.element);
-  const DType dtype = dtype_of(product.results[0]);
   ensure(product.results.size() * kWaveThreads * depth * depth == a.size() * b.size(),
          "a product has the wrong number of results");
   for (int result = 0; result < std::ssize(product.results); ++result) {
     for (int thread = 0; thread < kWaveThreads; ++thread) {
-      const double* row = &a[(thread / 4 + 8 * (result / 2 % 2)) * depth];
-      const double* column = &b[(8 * (result / 4) + 2 * (thread % 4) + result % 2) * depth];
-      double sum =
-          product.form.has_addend ? ir::to_double(dtype, operand(product, result, thread)) : 0;
-      for (int k = 0; k < depth; ++k) sum += row[k] * column[k];
-      values_of(product.results[result])[thread] =
-          ir::is_float(dtype) ? ir::from_double(dtype, sum)
-                              : ir::from_memory(dtype, static_cast<int64_t>(sum));
+      const int row = thread / 4 + 8 * (result / 2 % 2);
+      const int column = 8 * (result / 4) + 2 * (thread % 4) + result % 2;
+      add_products(product, result, thread, std::span(a).subspan(row * depth, depth),
+                   &b[column * depth]);
+    }
+  }
+}
+
+std::vector<double> Wave::unpack_amd_operand(const Instruction& product,
+                                             std::span<const Register> words) {
+  const bool is_replicated = product.form.family == gpu::MatrixFamily::Wmma;
+  const int bits = ir::bits_of(product.element);
+  const int per_word = std::max(32 / bits, 1);
+  const int depth = product.form.depth;
+  const int count = is_replicated ? depth : depth / 4;
+  ensure(std::ssize(words) * per_word == count,
+         "a product's operand has the wrong number of registers");
+  std::vector<double> lanes(kWaveRows * depth);
+  for (int i = 0; i < count; ++i) {
+    const ir::Bits* word = values_of(words[i / per_word]);
+    for (int thread = 0; thread < size(); ++thread) {
+      ensure(!is_replicated || word[thread] == word[thread % 16],
+             "the halves of a wave hold different operands");
+      const uint64_t raw = word[thread] >> (bits * (i % per_word));
+      lanes[thread % 16 * depth + (is_replicated ? 0 : thread / 16 * count) + i] =
+          ir::to_double(product.element, ir::from_memory(product.element, raw));
+    }
+  }
+  return lanes;
+}
+
+void Wave::amd_product(const Instruction& instruction) {
+  const bool is_wmma = instruction.form.family == gpu::MatrixFamily::Wmma;
+  const auto results = static_cast<int>(instruction.results.size());
+  ensure(size() == (is_wmma ? 32 : 64) && results * size() == kWaveRows * kWaveRows,
+         "a product has the wrong wave, or the wrong number of results");
+  const auto words = std::span(instruction.operands).subspan(addend_count(instruction));
+  const std::vector<double> a = unpack_amd_operand(instruction, words.first(words.size() / 2));
+  const std::vector<double> b = unpack_amd_operand(instruction, words.last(words.size() / 2));
+  const int depth = instruction.form.depth;
+  for (int result = 0; result < results; ++result) {
+    for (int thread = 0; thread < size(); ++thread) {
+      const int group = thread / 16;
+      const int row = is_wmma                             ? 2 * result + group
+                      : instruction.element == DType::F64 ? 4 * result + group
+                                                          : 4 * group + result;
+      add_products(instruction, result, thread, std::span(a).subspan(row * depth, depth),
+                   &b[thread % 16 * depth]);
     }
   }
 }
 
 void Wave::wave_product(const Instruction& instruction) {
+  if (instruction.form.family != gpu::MatrixFamily::Mma) return amd_product(instruction);
   const auto words = std::span(instruction.operands).subspan(addend_count(instruction));
   const int halves = instruction.element == DType::F64 ? 1 : 2;
   const size_t b_words = words.size() / (halves + 1);

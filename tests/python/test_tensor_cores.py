@@ -10,7 +10,7 @@ import tilebound as tb
 
 bf16 = ml_dtypes.bfloat16
 FILL = 77
-DEVICES = ["sim:cuda", "sim:sm_80", "cuda:0"]
+DEVICES = ["sim:cuda", "sim:sm_80", "sim:hip", "sim:gfx1100", "cuda:0"]
 
 MODULE = tb.compile("""
 @kernel
@@ -298,7 +298,6 @@ def product_arguments(dtype=np.float16, n=512):
         ("sim:wave32", {}, {"BM": 128, "BN": 256, "stages": 9}, ["`stages=9` is lowered to fit"]),
         ("sim:wave32", {}, {"cluster": 2}, ["clusters of 2 neighbours in `i`", "once for the"]),
         ("sim:wave32", {}, {"cluster": 2, "BM": 16}, ["`cluster=2` has no effect, because no"]),
-        ("sim:wave64", {}, {}, ["not on the tensor cores, because this target"]),
     ],
 )
 def test_the_schedule_names_the_path(target, arguments, tiles, phrases):

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/gpu/folds.h"
+#include "backends/gpu/matrix/lockstep.h"
 #include "backends/gpu/matrix/movers.h"
 #include "backends/gpu/matrix/transfers.h"
 
@@ -80,6 +81,10 @@ bool Computing::lower(const ir::Op& op, std::string& note) {
 }
 
 bool Computing::take_shortcut(const ir::Op& op, std::string& note) {
+  if (pipeline_.idle_pads.contains(&op)) {
+    values_.define(op.result(), values_.tile(op.operands[0]));
+    return true;
+  }
   // The plain lowering would look behind the operand, and find the padding.
   if (op.kind == OpKind::Reduce && shortcuts_.contains(dataflow_.definition(op.operands[0]))) {
     const Tile tile = values_.tile(op.operands[0]);
@@ -134,7 +139,9 @@ void Computing::lower_trip(const ir::Op& loop, const ThreadBuilder::Body& trip) 
   const Shortcuts shortcuts = find_shortcuts(builder_, values_, dataflow_, loop.regions[0]);
   Register has_no_edge = builder_.boolean(true);
   for (const auto& [op, shortcut] : shortcuts) {
-    if (op->kind != OpKind::Pad || pipeline_.only_staged.contains(op->result())) continue;
+    const bool is_free =
+        pipeline_.only_staged.contains(op->result()) || pipeline_.idle_pads.contains(op);
+    if (op->kind != OpKind::Pad || is_free) continue;
     has_no_edge = builder_.both(has_no_edge, shortcut.test);
   }
   const auto overlapped = [&] {
@@ -190,10 +197,10 @@ Operand Computing::operand(const ir::Op& dot, int number) {
     const PanelTile& tile = stages_.at(load).tile;
     return is_transposed ? tile.transposed() : tile;
   }
+  if (product.is_shared[number]) return values_.tile(dot.operands[number]);
   if (number == 1 && product.stages_own_b()) return stage_own_b(dot);
-  return values_.tile(
-      dot.operands[number],
-      fragment_layout(product.layout, number, product.shape.run, product.shape.depth));
+  return values_.tile(dot.operands[number],
+                      fragment_layout(product.shape, product.layout, number, product.shape.depth));
 }
 
 PanelTile Computing::stage_own_b(const ir::Op& dot) {
@@ -226,6 +233,13 @@ std::string Computing::multiply(const ir::Op& dot) {
   if (is_postponed) {
     postpone(std::get<Tile>(a), addend);
     return describe_product(product) + "; it runs during the next trip's other work";
+  }
+  if (!pipeline_.has_roles) {
+    std::string note;
+    values_.define(dot.result(),
+                   lockstep_product(block_, product, {std::get<Tile>(a), std::get<Tile>(b)},
+                                    std::move(addend), note));
+    return note;
   }
   if (!product.is_group()) {
     values_.define(dot.result(), wave_product(block_, product.shape, a, b, std::move(addend)));

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/gpu/grid.h"
 #include "backends/gpu/matrix/block_order.h"
 #include "backends/gpu/matrix/cluster.h"
 #include "backends/gpu/matrix/computing.h"
@@ -77,6 +78,7 @@ class KernelLowering {
       why_no_cluster_ = plan_cluster(dataflow_, nesting_, block_loop_, target_,
                                      neighbours_range(pipeline_, group_), pipeline_);
     }
+    if (!pipeline_.has_roles) return run_in_lockstep();
     block_.thread =
         builder_.bounded(builder_.pure(Code::ThreadId, DType::I32, 0), 0, pipeline_.threads() - 1);
     block_.shared_base = builder_.i32(pipeline_.bytes);
@@ -101,6 +103,20 @@ class KernelLowering {
   int64_t shared_bytes() const { return pipeline_.bytes + scratch_used(); }
 
  private:
+  /// With no stages to keep full, a hardware block gains nothing from running several blocks.
+  LoweredLoop run_in_lockstep() {
+    Recipe recipe{.threads = block_.threads, .max_grid = target_.max_grid};
+    enter_block(block_, values_, block_loop_, pipeline_.schedule, 0, recipe);
+    block_.shared.set_limit(target_.max_shared_bytes);
+    report_ = lower_body(block_, values_, dataflow_, pipeline_.schedule, block_loop_.regions[0],
+                         Computing(block_, values_, dataflow_, pipeline_, {}, false));
+    recipe.slots = values_.slots();
+    recipe.shared_bytes = static_cast<int>(std::min<int64_t>(shared_bytes(), INT32_MAX));
+    std::string heading =
+        describe_grid(block_loop_, pipeline_.schedule, recipe, "have no effect on this target");
+    return {builder_.finish(), std::move(recipe), heading + report_};
+  }
+
   Register is_below(Register wave, int threads) {
     return builder_.binary(OpKind::Less, wave, threads / block_.wave_size);
   }
@@ -258,8 +274,8 @@ Verdict examine(const Dataflow& dataflow, const ir::Op& block_loop, const Target
     std::string why = why_no_product(dataflow, op, target, threads);
     if (why.empty()) why = shared_reason;
     verdict.uses_tensor_cores |= why.empty();
-    const std::string line =
-        fmt::format("  line {}: dot: not on the tensor cores, because {}\n", op.location.line, why);
+    const std::string line = fmt::format("  line {}: dot: not on the {}, because {}\n",
+                                         op.location.line, name_of(target.matrix_cores), why);
     if (!why.empty() && verdict.report.find(line) == std::string::npos) verdict.report += line;
   });
   return verdict;
@@ -272,7 +288,7 @@ LoweredLoop lower_loop(const Dataflow& dataflow, const ir::Op& block_loop, const
   for (int64_t scratch = 0;;) {
     KernelLowering lowering(dataflow, nesting, block_loop, target, scratch);
     LoweredLoop loop = lowering.run(follows_fault_site);
-    if (lowering.scratch_used() > scratch) {
+    if (target.has_roles && lowering.scratch_used() > scratch) {
       scratch = lowering.scratch_used();
       continue;
     }

@@ -124,14 +124,20 @@ std::vector<std::vector<size_t>> PanelTile::runs_of(const Lanes& lanes) const {
   return lanes.slots().runs(panels_.inner_axis, panels_.bytes_in(run) < kWordBytes ? 1 : run);
 }
 
-void PanelTile::write(const Tile& tile) const {
+void PanelTile::write(const Tile& tile, int64_t first) const {
   ThreadBuilder& builder = block_->builder;
   const Lanes lanes(*block_, tile.layout);
+  const int inner = panels_.inner_axis;
   const Register is_writer = block_->is_first_among(tile.layout.replica_mask());
   for (const std::vector<size_t>& run : runs_of(lanes)) {
-    Instruction store = access_at(lanes.lane(run[0]), {0, 0});
+    Lane lane = lanes.lane(run[0]);
+    Register when = builder.both(is_writer, lanes.exists(run[0]));
+    if (tile.layout.shape[inner] > panels_.columns()) {
+      when = builder.both(when, enter_part(builder, lane[inner], first, panels_.columns()));
+    }
+    Instruction store = access_at(lane, {0, 0});
     store.code = Code::Store;
-    store.when = builder.both(is_writer, lanes.exists(run[0]));
+    store.when = when;
     for (const Register word : builder.pack(pick(tile.slots, run))) store.operands.push_back(word);
     builder.emit(std::move(store));
   }

@@ -49,7 +49,9 @@ class PanelTile {
   /// How it finds the lanes from `corner` on, where it contracts `k_axis`.
   SharedOperand operand_at(const Position& corner, int k_axis) const;
 
-  void write(const Tile& tile) const;
+  /// A tile with longer rows than these, whose length is then a power of two, gives the part that
+  /// starts at column `first`.
+  void write(const Tile& tile, int64_t first = 0) const;
   /// The part that starts at `corner`, whose bits the layout leaves alone. It takes `LoadMatrices`
   /// where the layout has their lanes.
   Tile read(const Layout& layout, const Position& corner = {0, 0}) const;

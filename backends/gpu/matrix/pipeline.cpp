@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/gpu/matrix/lockstep.h"
 #include "backends/gpu/matrix/transfers.h"
 
 namespace tilebound::gpu::matrix {
@@ -42,6 +43,12 @@ class Planner {
     plan_.schedule.threads = computing_threads(dataflow_, block_loop_, target_);
     plan_.schedule.order = choose_order(dataflow_, block_loop_);
     choose_products();
+    find_operand_sources();
+    plan_.has_roles = target_.has_roles;
+    if (!plan_.has_roles) {
+      plan_lockstep(dataflow_, nesting_, body_, target_, plan_);
+      return std::move(plan_);
+    }
     choose_feeds();
     connect_operands();
     while (!plan_.feeds.empty() && total_bytes() > budget_) {
@@ -52,7 +59,7 @@ class Planner {
     find_last_uses();
     find_tf32_feeds();
     find_untouched_feeds();
-    pin_layouts();
+    pin_operands();
     assign_layouts(dataflow_, body_, target_, plan_.schedule);
     choose_drains();
     choose_stages();
@@ -71,7 +78,7 @@ class Planner {
     for (const ir::Op* op : nesting_.ops()) {
       if (op->kind != OpKind::Dot || !why_no_product(dataflow_, *op, target_, threads).empty())
         continue;
-      ProductShape shape(dataflow_, *op);
+      ProductShape shape(dataflow_, *op, target_);
       std::string why = why_no_group_product(shape, target_, threads);
       const Layout layout = accumulator_layout(shape, threads, keeps_rows || why.empty());
       if (!why.empty() && count(OpKind::Dot) == 1 && shape.depth % (4 * kWidenedRun) == 0 &&
@@ -79,31 +86,22 @@ class Planner {
         shape.run = kWidenedRun;
       }
       plan_.products.emplace(op, ProductPlan{shape, layout, std::move(why)});
+      // Results go first: an operand that is computed from one then costs no exchange, if any can.
+      plan_.schedule.pinned.emplace_back(op->result(), layout);
     }
   }
 
   /// Whether an operand comes from narrower elements that lie along the contracted axis.
   bool is_widened(const ir::Op& dot) const {
     return std::ranges::any_of(std::array{0, 1}, [&](int number) {
-      const ir::Op* op = dataflow_.definition(dot.operands[number]);
-      int k_axis = 1 - number;
-      while (op->kind == OpKind::Permute || op->kind == OpKind::Pad ||
-             ir::is_elementwise(op->kind)) {
-        if (op->kind == OpKind::Permute)
-          k_axis = static_cast<int>(op->as<ir::Permutation>().order[k_axis]);
-        const auto held =
-            std::ranges::find_if(op->operands, [&](Value each) { return dataflow_.is_held(each); });
-        if (held == op->operands.end()) return false;
-        op = dataflow_.definition(*held);
-      }
-      return op->kind == OpKind::Load && op->as<ir::Access>().vector_axis == k_axis &&
-             ir::bits_of(dataflow_.dtype_of(op->result())) <
+      const auto [load, k_axis] = source_of(dataflow_, dot, number);
+      return load != nullptr && load->as<ir::Access>().vector_axis == k_axis &&
+             ir::bits_of(dataflow_.dtype_of(load->result())) <
                  ir::bits_of(dataflow_.dtype_of(dot.operands[0]));
     });
   }
 
-  /// Every load from which an operand is computed lane by lane is worth fetching ahead.
-  void choose_feeds() {
+  void find_operand_sources() {
     std::set<Value>& sources = plan_.operand_sources;
     for (auto op = nesting_.ops().rbegin(); op != nesting_.ops().rend(); ++op) {
       const std::vector<Value>& operands = (*op)->operands;
@@ -113,8 +111,12 @@ class Planner {
       if (passes && sources.contains((*op)->result()))
         sources.insert(operands.begin(), operands.end());
     }
+  }
+
+  /// Every load from which an operand is computed lane by lane is worth fetching ahead.
+  void choose_feeds() {
     for (const ir::Op* op : nesting_.ops()) {
-      if (op->kind != OpKind::Load || !sources.contains(op->result())) continue;
+      if (op->kind != OpKind::Load || !plan_.operand_sources.contains(op->result())) continue;
       std::string why = plan_.feeds.size() < kMaxFeeds
                             ? why_no_feed(dataflow_, nesting_, body_, *op)
                             : "the block has too many such loads";
@@ -220,20 +222,15 @@ class Planner {
     }
   }
 
-  /// Results go first: an operand that is computed from one then costs no exchange, if any can.
-  void pin_layouts() {
+  void pin_operands() {
     auto& pinned = plan_.schedule.pinned;
-    for (const ir::Op* op : nesting_.ops()) {
-      if (plan_.products.contains(op))
-        pinned.emplace_back(op->result(), plan_.products.at(op).layout);
-    }
     for (const ir::Op* op : nesting_.ops()) {
       if (!plan_.products.contains(op)) continue;
       const ProductPlan& product = plan_.products.at(op);
       for (int k = 0; k < (product.is_group() ? 1 : 2); ++k) {
         if (product.operands[k].load != nullptr) continue;
-        pinned.emplace_back(op->operands[k], fragment_layout(product.layout, k, product.shape.run,
-                                                             product.shape.depth));
+        pinned.emplace_back(op->operands[k],
+                            fragment_layout(product.shape, product.layout, k, product.shape.depth));
       }
     }
   }
@@ -347,6 +344,7 @@ class Planner {
 // A second wave group runs its products while the first waits for its own, or works on their
 // results. It is taken where each group has rows of its own, or one would run out of registers.
 int computing_threads(const Dataflow& dataflow, const ir::Op& block_loop, const Target& target) {
+  if (!target.has_roles) return lockstep_threads(dataflow, block_loop, target);
   constexpr int kOne = kWaveGroupThreads;
   constexpr int kTwo = 2 * kWaveGroupThreads;
   constexpr int64_t kComfortableLanes = int64_t{128} * kOne;
@@ -355,7 +353,7 @@ int computing_threads(const Dataflow& dataflow, const ir::Op& block_loop, const 
   bool is_large = false;
   ir::for_each_op(block_loop.regions[0], [&](const ir::Op& op) {
     if (op.kind != OpKind::Dot || !why_no_product(dataflow, op, target, kTwo).empty()) return;
-    const ProductShape shape(dataflow, op);
+    const ProductShape shape(dataflow, op, target);
     has_rows_for_two &= shape.rows % kOne == 0;
     needs_two |= !why_no_product(dataflow, op, target, kOne).empty();
     is_large |= shape.rows * shape.columns > kComfortableLanes;

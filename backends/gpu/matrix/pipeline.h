@@ -5,6 +5,7 @@
 // A feed or a drain is one access of the program, with a ring of stages in shared memory. Each role
 // meets the accesses in the program's order, and a stage is given back before its access comes
 // round again. So whoever is furthest behind can always go on, and nothing deadlocks.
+// On a target with no roles there are only the computing threads; lockstep.h has that plan.
 #pragma once
 
 #include <map>
@@ -56,6 +57,8 @@ struct ProductPlan {
   std::string why_not_group;
   /// Where an operand has no load here, it comes from registers.
   std::array<Staged, 2> operands;
+  /// With no roles, the threads that hold it give it to the other waves through shared memory.
+  std::array<bool, 2> is_shared = {};
 
   bool is_group() const { return why_not_group.empty(); }
   /// A `GroupProduct` needs `b` in shared memory, so the computing threads put it there.
@@ -63,6 +66,7 @@ struct ProductPlan {
 };
 
 struct Pipeline {
+  bool has_roles = true;
   Schedule schedule;  ///< Of the computing threads, which come first in the hardware block.
   int loaders = 0;    ///< Threads.
   int storers = 0;
@@ -75,6 +79,8 @@ struct Pipeline {
   std::vector<Transfer> drains;
   /// Feeds and their transposes that no thread ever holds.
   std::set<ir::Value> only_staged;
+  /// Those that put zeros only where a load has them already.
+  std::set<const ir::Op*> idle_pads;
   /// Why an op did not get the fast path.
   std::map<const ir::Op*, std::string> remarks;
 

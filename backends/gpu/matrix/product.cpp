@@ -8,9 +8,6 @@ namespace {
 using ir::DType;
 using ir::OpKind;
 
-constexpr int kWaveBits = 5;
-constexpr int64_t kWaveRows = 16;
-constexpr int64_t kWaveColumns = 8;
 constexpr int64_t kGroupRows = 64;
 constexpr int64_t kMaxGroupColumns = 256;
 /// A thread has 255 registers at most, and needs some for other things.
@@ -24,42 +21,56 @@ DType sum_dtype(DType element) {
 
 int64_t elements_in_word(DType element) { return std::max(1, 4 / ir::bytes_of(element)); }
 
-/// The slots of `c` for one instruction: `rows` of a thread's rows from number `row`, and `columns`
-/// of its columns from number `column`, where each of its rows has `row_slots`.
-std::vector<size_t> sum_slots(size_t row_slots, size_t row, size_t rows, size_t column,
+std::vector<WaveInstruction> candidates(const Dataflow& dataflow, const ir::Op& dot,
+                                              const Target& target) {
+  return instructions_for(target.matrix_cores, dataflow.dtype_of(dot.operands[0]),
+                          dot.as<ir::Product>().allow_tf32);
+}
+
+/// Each element of `map` in turn, as its numbers among a thread's lanes, which count from `first`.
+std::vector<std::array<size_t, 2>> places_of(const LaneMap& map, std::array<size_t, 2> first) {
+  std::vector<std::array<size_t, 2>> places = {first};
+  std::array<size_t, 2> distance = {1, 1};
+  for (const int axis : map.element_axes) {
+    for (size_t k = 0, count = places.size(); k < count; ++k) {
+      places.push_back(places[k]);
+      places.back()[axis] += distance[axis];
+    }
+    distance[axis] *= 2;
+  }
+  return places;
+}
+
+/// The slots of `c` for instructions side by side: from a thread's row number `row` on, and
+/// `columns` of its columns from number `column`, where each of its rows has `row_slots`.
+std::vector<size_t> sum_slots(const LaneMap& map, size_t row_slots, size_t row, size_t column,
                               size_t columns) {
   std::vector<size_t> slots;
-  for (size_t pair = column; pair < column + columns; pair += 2) {
-    for (size_t r = row; r < row + rows; ++r) {
-      slots.insert(slots.end(), {r * row_slots + pair, r * row_slots + pair + 1});
+  for (size_t first = column; first < column + columns; first += map.elements_along(1)) {
+    for (const auto& [down, across] : places_of(map, {row, first})) {
+      slots.push_back(down * row_slots + across);
     }
   }
   return slots;
 }
 
-/// The words of an operand for the instruction that contracts from lane `k` on: those of `lines`
-/// of a thread's lanes along the free axis, from number `line`.
-Registers fragment(ThreadBuilder& builder, const ProductShape& shape, const Tile& tile, int k_axis,
-                   int64_t k, size_t line, size_t lines) {
+/// The words of an operand for the instruction that contracts from lane `k` on, and from number
+/// `line` on among a thread's lanes along the free axis.
+Registers fragment(ThreadBuilder& builder, const ProductShape& shape, const Tile& tile, int operand,
+                   int64_t k, size_t line) {
+  const int k_axis = 1 - operand;
   const Slots slots(tile.layout);
-  const DType element = builder.dtype_of(tile.slots[0]);
-  const auto length = static_cast<size_t>(elements_in_word(element));
-  const size_t first = static_cast<size_t>(k) / 4;  // Four threads share the contracted axis.
+  const auto length = static_cast<size_t>(elements_in_word(shape.instruction.element));
   const auto spacing = static_cast<size_t>(shape.spacing);
-  Registers words;
-  for (size_t half = 0; half < (element == DType::F64 ? 1U : 2U); ++half) {
-    const size_t word = first / length + half;
-    const size_t start = word / spacing * spacing * length + word % spacing;
-    for (size_t l = line; l < line + lines; ++l) {
-      Registers elements;
-      for (size_t i = 0; i < length; ++i) {
-        elements.push_back(tile.slots[l * slots.stride(1 - k_axis) +
-                                      (start + i * spacing) * slots.stride(k_axis)]);
-      }
-      words.push_back(builder.pack(elements)[0]);
-    }
+  std::array<size_t, 2> first = {line, line};
+  first[k_axis] = static_cast<size_t>(k / shape.threads_along_depth());
+  Registers elements;
+  for (std::array<size_t, 2> place : places_of(shape.instruction.operands[operand], first)) {
+    const size_t word = place[k_axis] / length;
+    place[k_axis] = (word / spacing * length + place[k_axis] % length) * spacing + word % spacing;
+    elements.push_back(tile.slots[place[0] * slots.stride(0) + place[1] * slots.stride(1)]);
   }
-  return words;
+  return builder.pack(elements);
 }
 
 void append(Registers& list, const Registers& more) {
@@ -68,28 +79,36 @@ void append(Registers& list, const Registers& more) {
 
 }  // namespace
 
-ProductShape::ProductShape(const Dataflow& dataflow, const ir::Op& dot)
+ProductShape::ProductShape(const Dataflow& dataflow, const ir::Op& dot, const Target& target)
     : element(dataflow.dtype_of(dot.operands[0])),
       rows(dataflow.shape_of(dot.result())[0]),
       columns(dataflow.shape_of(dot.result())[1]),
-      depth(dataflow.shape_of(dot.operands[0])[1]),
-      run(elements_in_word(element)) {}
+      depth(dataflow.shape_of(dot.operands[0])[1]) {
+  for (WaveInstruction& each : candidates(dataflow, dot, target)) {
+    instruction = std::move(each);
+    if (depth % step() == 0) break;
+  }
+  run = elements_in_word(instruction.element);
+}
 
 std::string why_no_product(const Dataflow& dataflow, const ir::Op& dot, const Target& target,
                            int threads) {
-  const ProductShape shape(dataflow, dot);
-  if (!target.has_roles) return "this target has none that the backend drives";
-  if (shape.element == DType::F32 && !dot.as<ir::Product>().allow_tf32) {
-    return "they have no true f32; `dot(a, b, precision=\"tf32\")` would use them";
+  if (target.matrix_cores == MatrixCores::None) {
+    return "this target has none that the backend drives";
   }
-  if (ir::is_packed(shape.element) ||
-      (is_f8(shape.element) && target.matrix_cores != MatrixCores::Sm89)) {
-    return fmt::format("those of this target do not take {}", ir::name_of(shape.element));
+  if (candidates(dataflow, dot, target).empty()) {
+    const DType element = dataflow.dtype_of(dot.operands[0]);
+    if (!instructions_for(target.matrix_cores, element, true).empty()) {
+      return "they have no true f32; `dot(a, b, precision=\"tf32\")` would use them";
+    }
+    return fmt::format("those of this target do not take {}", ir::name_of(element));
   }
-  if (shape.rows % kWaveRows != 0 || shape.columns % kWaveColumns != 0 ||
+  const ProductShape shape(dataflow, dot, target);
+  const WaveInstruction& instruction = shape.instruction;
+  if (shape.rows % instruction.rows != 0 || shape.columns % instruction.columns != 0 ||
       shape.depth % shape.step() != 0) {
-    return fmt::format("the tile is not made of whole {} x {} x {} products", kWaveRows,
-                       kWaveColumns, shape.step());
+    return fmt::format("the tile is not made of whole {} x {} x {} products", instruction.rows,
+                       instruction.columns, shape.step());
   }
   const auto slots = static_cast<int64_t>(Slots(accumulator_layout(shape, threads, false)).size());
   if (slots * ir::bytes_of(sum_dtype(shape.element)) / 4 > kMaxAccumulatorWords) {
@@ -106,15 +125,17 @@ std::string why_no_group_product(const ProductShape& shape, const Target& target
   if (shape.columns > kMaxGroupColumns) {
     return fmt::format("there are more than {} columns", kMaxGroupColumns);
   }
-  if (!ir::is_float(shape.element) && shape.columns % (2 * kWaveColumns) != 0) {
-    return fmt::format("the columns are no multiple of {}", 2 * kWaveColumns);
+  const int64_t columns = 2 * shape.instruction.columns;
+  if (!ir::is_float(shape.element) && shape.columns % columns != 0) {
+    return fmt::format("the columns are no multiple of {}", columns);
   }
   return {};
 }
 
 Layout accumulator_layout(const ProductShape& shape, int threads, bool keep_rows) {
-  Layout layout{{shape.rows, shape.columns}, {{1, 1}, {1, 2}, {0, 0}, {0, 1}, {0, 2}}};
-  std::array<int, 2> next = {bits_for(kWaveRows), bits_for(kWaveColumns)};
+  const WaveInstruction& instruction = shape.instruction;
+  Layout layout{{shape.rows, shape.columns}, instruction.sums.threads};
+  std::array<int, 2> next = {bits_for(instruction.rows), bits_for(instruction.columns)};
   std::array<int64_t, 2> part = {shape.rows, shape.columns};
   while (std::ssize(layout.threads) < bits_for(threads)) {
     const auto divides = [&](int axis) { return layout.shape[axis] % (2 << next[axis]) == 0; };
@@ -125,54 +146,74 @@ Layout accumulator_layout(const ProductShape& shape, int threads, bool keep_rows
   return layout;
 }
 
-Layout fragment_layout(const Layout& accumulator, int operand, int64_t run, int64_t depth) {
+Layout fragment_layout(const ProductShape& shape, const Layout& accumulator, int operand,
+                       int64_t depth) {
   const int k_axis = 1 - operand;
-  const int run_bits = bits_for(run);
-  Layout layout{
-      accumulator.shape,
-      {{k_axis, run_bits}, {k_axis, run_bits + 1}, {operand, 0}, {operand, 1}, {operand, 2}}};
+  Layout layout{accumulator.shape, shape.instruction.operands[operand].threads};
   layout.shape[k_axis] = depth;
-  for (size_t bit = kWaveBits; bit < accumulator.threads.size(); ++bit) {
+  for (LaneBit& each : layout.threads) each.bit += each.axis == k_axis ? bits_for(shape.run) : 0;
+  for (size_t bit = layout.threads.size(); bit < accumulator.threads.size(); ++bit) {
     const LaneBit own = accumulator.threads[bit];
     layout.threads.push_back(own.axis == operand ? own : LaneBit{});
   }
   return layout;
 }
 
+OperandSource source_of(const Dataflow& dataflow, const ir::Op& dot, int operand) {
+  const ir::Op* op = dataflow.definition(dot.operands[operand]);
+  int k_axis = 1 - operand;
+  while (op->kind == OpKind::Permute || op->kind == OpKind::Pad || ir::is_elementwise(op->kind)) {
+    if (op->kind == OpKind::Permute) {
+      k_axis = static_cast<int>(op->as<ir::Permutation>().order[k_axis]);
+    }
+    const auto held =
+        std::ranges::find_if(op->operands, [&](ir::Value each) { return dataflow.is_held(each); });
+    if (held == op->operands.end()) return {};
+    op = dataflow.definition(*held);
+  }
+  return {op->kind == OpKind::Load ? op : nullptr, k_axis};
+}
+
 Tile wave_product(Block& block, const ProductShape& shape, const Operand& a, const Operand& b,
-                  Tile addend) {
+                  Tile addend, int64_t first) {
   ThreadBuilder& builder = block.builder;
+  const WaveInstruction& instruction = shape.instruction;
   const DType sum = sum_dtype(shape.element);
   const Slots slots(addend.layout);
   addend.slots.resize(slots.size(), builder.constant(sum, 0));
-  const size_t rows = shape.element == DType::F64 ? 1 : 2;
-  const int64_t span = std::max(shape.step(), 4 * shape.run);
+  const size_t rows = instruction.sums.elements_along(0);
+  const size_t columns = instruction.sums.elements_along(1);
+  const int64_t span = shape.span();
   std::array<Tile, 2> held;
   for (int64_t k = 0; k < shape.depth; k += shape.step()) {
     // Shared memory is read a span at a time, so that few registers wait for their product.
-    const auto fragments = [&](const Operand& operand, int number, size_t lines) {
+    const auto fragments = [&](const Operand& operand, int number) {
       const auto* shared = std::get_if<PanelTile>(&operand);
       if (shared && k % span == 0) {
-        held[number] = shared->read(fragment_layout(addend.layout, number, shape.run, span),
+        held[number] = shared->read(fragment_layout(shape, addend.layout, number, span),
                                     number == 0 ? Position{0, k} : Position{k, 0});
       }
       const Tile& tile = shared ? held[number] : std::get<Tile>(operand);
+      const size_t lines = instruction.operands[number].elements_along(number);
       std::vector<Registers> all;
       for (size_t line = 0; line < Slots(tile.layout).along(number).size(); line += lines) {
-        all.push_back(
-            fragment(builder, shape, tile, 1 - number, shared ? k % span : k, line, lines));
+        all.push_back(fragment(builder, shape, tile, number, shared ? k % span : first + k, line));
       }
       return all;
     };
-    const std::vector<Registers> lefts = fragments(a, 0, rows);
-    const std::vector<Registers> rights = fragments(b, 1, 1);
+    const std::vector<Registers> lefts = fragments(a, 0);
+    const std::vector<Registers> rights = fragments(b, 1);
     for (size_t m = 0; m < lefts.size(); ++m) {
       for (size_t n = 0; n < rights.size(); ++n) {
-        const std::vector<size_t> part = sum_slots(slots.stride(0), m * rows, rows, 2 * n, 2);
-        Instruction product{.code = Code::WaveProduct, .element = shape.element};
-        for (const Registers& each : {pick(addend.slots, part), lefts[m], rights[n]}) {
-          append(product.operands, each);
-        }
+        const std::vector<size_t> part =
+            sum_slots(instruction.sums, slots.stride(0), m * rows, n * columns, columns);
+        Instruction product{
+            .code = Code::WaveProduct,
+            .operands = pick(addend.slots, part),
+            .element = instruction.element,
+            .form = {.family = instruction.family, .depth = static_cast<int>(shape.step())}};
+        append(product.operands, instruction.swaps_operands ? rights[n] : lefts[m]);
+        append(product.operands, instruction.swaps_operands ? lefts[m] : rights[n]);
         const Registers results = builder.emit(std::move(product), std::vector(part.size(), sum));
         for (size_t r = 0; r < part.size(); ++r) addend.slots[part[r]] = results[r];
       }
@@ -189,7 +230,7 @@ Registers GroupProduct::words_of(const Tile& a) const {
   Registers words;
   for (int64_t k = 0; k < shape_.depth; k += shape_.step()) {
     for (size_t row = 0; row < Slots(layout_).along(0).size(); row += 2) {
-      append(words, fragment(block_.builder, shape_, a, 1, k, row, 2));
+      append(words, fragment(block_.builder, shape_, a, 0, k, row));
     }
   }
   return words;
@@ -210,7 +251,8 @@ void GroupProduct::start(const PanelTile* a, const Registers& words, const Panel
   auto word = words.begin();
   for (int64_t k = 0; k < shape_.depth; k += shape_.step()) {
     for (size_t row = 0; row < rows.size(); row += 2) {
-      const std::vector<size_t> part = sum_slots(row_slots, row, 2, 0, row_slots);
+      const std::vector<size_t> part =
+          sum_slots(shape_.instruction.sums, row_slots, row, 0, row_slots);
       Instruction product{.code = Code::GroupProduct, .element = shape_.element};
       product.form.has_addend = bool(sums[part[0]]);
       if (product.form.has_addend) product.results = product.operands = pick(sums, part);

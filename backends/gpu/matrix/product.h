@@ -5,21 +5,26 @@
 #include <variant>
 
 #include "backends/gpu/dataflow.h"
+#include "backends/gpu/matrix/instruction.h"
 #include "backends/gpu/matrix/panel_tile.h"
-#include "backends/gpu/target.h"
 
 namespace tilebound::gpu::matrix {
 
 struct ProductShape {
-  ProductShape(const Dataflow& dataflow, const ir::Op& dot);
+  /// For a `dot` whose dtype the target takes.
+  ProductShape(const Dataflow& dataflow, const ir::Op& dot, const Target& target);
 
   /// The lanes that one instruction contracts.
-  int64_t step() const { return kProductBytes / ir::bytes_of(element); }
+  int64_t step() const { return instruction.depth; }
+  int64_t threads_along_depth() const { return instruction.operands[0].threads_along(1); }
+  /// The lanes that are read from shared memory at a time: whole steps, and whole runs.
+  int64_t span() const { return std::max(step(), threads_along_depth() * run); }
 
   ir::DType element;
   int64_t rows;
   int64_t columns;
   int64_t depth;
+  WaveInstruction instruction;  ///< The deepest that divides `depth`, if any does.
   /// A thread's lanes of the contracted axis come in runs of this many: one word, as the hardware
   /// has them. But a sum does not depend on its order, so a `WaveProduct` may take longer runs in
   /// both operands.
@@ -39,14 +44,23 @@ std::string why_no_group_product(const ProductShape& shape, const Target& target
 /// wave's part is as square as it can be, which takes the fewest loads.
 Layout accumulator_layout(const ProductShape& shape, int threads, bool keep_rows);
 /// The layout of operand 0 or 1 that goes with it, over `depth` lanes of the contracted axis.
-Layout fragment_layout(const Layout& accumulator, int operand, int64_t run, int64_t depth);
+Layout fragment_layout(const ProductShape& shape, const Layout& accumulator, int operand,
+                       int64_t depth);
+
+/// The load from which an operand is computed lane by lane, if there is one.
+struct OperandSource {
+  const ir::Op* load = nullptr;
+  int k_axis = 0;  ///< The axis of its tile that is contracted.
+};
+OperandSource source_of(const Dataflow& dataflow, const ir::Op& dot, int operand);
 
 /// In registers it has its `fragment_layout`.
 using Operand = std::variant<Tile, PanelTile>;
 
-/// Each of these gives `addend + a @ b` in `layout`. An addend with no slots is zero.
+/// Gives `addend + a @ b`. An addend with no slots is zero. An operand in registers may be deeper
+/// than `shape`, and is then taken from lane `first` on.
 Tile wave_product(Block& block, const ProductShape& shape, const Operand& a, const Operand& b,
-                  Tile addend);
+                  Tile addend, int64_t first = 0);
 
 /// Wave groups take turns at 64 rows. It runs while the threads go on.
 class GroupProduct {
