@@ -151,6 +151,9 @@ _run = jax.jit(_start, static_argnums=(0, 1), inline=True)
 def _launch(call: _Call, *operands: jax.Array) -> Sequence[jax.Array]:
     function = custom_vmap(functools.partial(_emit, call))
     function.def_vmap(functools.partial(_launch_batch, call))
+    if not call.written() and not jax.make_jaxpr(function)(*operands).effects:
+        message = f"JAX {jax.__version__} would drop `{call.kernel.name}`, which writes nothing"
+        raise refusal("target", message, "give it an output that is used, or update JAX")
     results: Sequence[jax.Array] = function(*operands)
     return results
 

@@ -4,6 +4,7 @@ import functools
 import hashlib
 import re
 import threading
+import uuid
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
@@ -36,9 +37,8 @@ def find_or_define(
     backward_key = _native.identity(backward._handle) if isinstance(backward, Kernel) else backward
     with _lock:
         if (identity, backward_key) not in _defined:
-            code = getattr(backward, "__code__", None)
             # A function may call anything, so no later process may take its op for this one.
-            text = repr((identity, backward_key, code and id(backward)))
+            text = repr((identity, uuid.uuid4() if callable(backward_key) else backward_key))
             name = f"{_plain(kernel.name)}_{hashlib.sha256(text.encode()).hexdigest()[:16]}"
             launcher = _Launcher(kernel, parameters, constants)
             _defined[identity, backward_key] = _define(name, launcher, backward)
@@ -173,7 +173,9 @@ def _define(name: str, launcher: _Launcher, backward: Callable[..., None] | None
     gradients = backward and Backward(launcher.parameters, launcher.constants, backward)
     arguments = _schema(launcher.parameters)
     op = _declare(name, arguments, launcher.launch)
-    aliased = _declare(f"{name}_aliased", ["SymInt[] layout__", *arguments], launcher.launch_aliased)
+    aliased = _declare(
+        f"{name}_aliased", ["SymInt[] layout__", *arguments], launcher.launch_aliased
+    )
     autograd = gradients.around(op) if gradients else torch.library.fallthrough_kernel
     library.impl(name, autograd, "Autograd")
     if not any(parameter.is_written for parameter in launcher.parameters):

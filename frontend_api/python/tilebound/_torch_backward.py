@@ -23,6 +23,8 @@ class Backward:
         self, parameters: list[Parameter], constants: dict[str, object], run: Callable[..., None]
     ) -> None:
         self._parameters = parameters
+        # Where a function writes to a view, autograd takes that to be its first argument.
+        self._order = sorted(range(len(parameters)), key=lambda k: not parameters[k].is_written)
         optional = _optional_by_name(run)
         self._wanted = set(optional)
         gradients = {f"{p.name}_grad" for p in parameters if p.is_tensor}
@@ -46,9 +48,10 @@ class Backward:
 
     def around(self, op: Any) -> Callable[..., None]:
         """The op's kernel for the Autograd key."""
+        count = len(self._parameters)
 
         def forward(context: Any, *args: Any) -> tuple[torch.Tensor, ...]:
-            return self._forward(context, op, args)
+            return self._forward(context, op, [args[self._order.index(k)] for k in range(count)])
 
         backward = torch.autograd.function.once_differentiable(self._backward)
         methods = {"forward": staticmethod(forward), "backward": staticmethod(backward)}
@@ -57,7 +60,7 @@ class Backward:
         def dispatch(*args: Any) -> None:
             tensors = (value for value in args if isinstance(value, torch.Tensor))
             if torch.is_grad_enabled() and any(tensor.requires_grad for tensor in tensors):
-                function.apply(*args)
+                function.apply(*(args[k] if k < len(args) else None for k in self._order))
                 return
             with torch._C._AutoDispatchBelowAutograd():
                 op(*args)
@@ -65,17 +68,16 @@ class Backward:
         return dispatch
 
     def _forward(self, context: Any, op: Any, args: Sequence[Any]) -> tuple[torch.Tensor, ...]:
-        values = dict(zip(self._parameters, args, strict=False))
+        values = dict(zip(self._parameters, args, strict=True))
         written = [value for parameter, value in values.items() if parameter.is_written]
         saved, context.scalars, context.inputs = {}, {}, {}
         for parameter in self._parameters:
-            name, value = parameter.name, values.get(parameter)
+            name, value = parameter.name, values[parameter]
             if not parameter.is_tensor:
                 value = parameter.default if value is None else value
                 if name in self._wanted and value is not None:
                     context.scalars[name] = value
                 continue
-            assert value is not None
             if f"{name}_grad" in self._wanted:
                 context.inputs[name] = value.shape, value.dtype, value.device
             elif value.requires_grad and parameter.kind != Kind.OUT:
@@ -96,7 +98,7 @@ class Backward:
         named = dict(zip(context.saved_names, context.saved_tensors, strict=True))
         given = dict(zip((p for p in self._parameters if p.is_written), incoming, strict=True))
         outgoing: list[torch.Tensor | None] = []
-        for parameter in self._parameters[: len(context.needs_input_grad)]:
+        for parameter in (self._parameters[k] for k in self._order):
             gradient = None
             if parameter.name in context.inputs:
                 shape, dtype, device = context.inputs[parameter.name]
