@@ -5,9 +5,12 @@ benchmarks/frameworks.py --device cuda --compile
 """
 
 import argparse
+import functools
+import os
 from collections.abc import Callable
 from typing import Any
 
+import jax
 import torch
 from comparison import timing
 from torch.nn import functional
@@ -73,6 +76,19 @@ def time_calls(device: str) -> dict[str, float]:
     return timing.take_turns(calls, timing.host_clock, calls=2000, rounds=5)
 
 
+def time_jax_calls(device: str) -> dict[str, float]:
+    """Of 100 in a chain, in one program."""
+    x = jax.device_put(jax.numpy.ones(64), jax.devices(device)[0])
+
+    def chain(add: Callable[..., Any]) -> Callable[[], object]:
+        program = jax.jit(lambda x: functools.reduce(add, [x] * 101))
+        return lambda: program(x).block_until_ready()
+
+    calls = {"jax_call": chain(tb.jax_call(tb.kernels.add, x))}
+    seconds = timing.take_turns(calls, timing.host_clock, calls=20, rounds=5)
+    return {name: time / 100 for name, time in seconds.items()}
+
+
 def show(title: str, seconds: dict[str, float]) -> None:
     figures = ", ".join(f"{who} {us:.1f}" for who, us in timing.in_microseconds(seconds).items())
     print(f"{title}, in microseconds: {figures}", flush=True)
@@ -84,6 +100,8 @@ def main() -> None:
     parser.add_argument("--compile", action="store_true", help="time torch.compile too")
     arguments = parser.parse_args()
     show("a call", time_calls(arguments.device))
+    os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
+    show("a call under jax.jit", time_jax_calls(arguments.device))
     for name in THEIRS:
         for shape in SHAPES[arguments.device]["norm" if name.endswith("norm") else name]:
             show(f"{name} {shape}", time_step(name, shape, arguments.device, arguments.compile))

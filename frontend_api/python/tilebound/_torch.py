@@ -97,7 +97,7 @@ class _Launcher:
                 raise refusal("type", f"{message} by an op that has no backward", fix)
 
     def layout_if_aliased(self, args: Sequence[Any]) -> list[Any] | None:
-        """For each tensor its storage's number, offset and strides, if a written one may overlap."""
+        """Each tensor's storage number, offset and strides, if a written one may overlap."""
         tensors = [args[k] for k in self._tensors]
         storages = [
             next(k for k, other in enumerate(tensors) if torch._C._is_alias_of(tensor, other))
