@@ -12,6 +12,8 @@ else()
 endif()
 
 install(DIRECTORY frontend_api/kernels/ DESTINATION ${kernel_dir} FILES_MATCHING PATTERN *.tb)
+install(DIRECTORY plugins/example DESTINATION share/tilebound)
+install(DIRECTORY plugins/conformance/cases/ DESTINATION share/tilebound/conformance)
 install(DIRECTORY docs/ DESTINATION ${doc_dir})
 
 install(EXPORT tilebound NAMESPACE tilebound:: FILE tilebound-targets.cmake
@@ -25,8 +27,8 @@ install(FILES ${PROJECT_BINARY_DIR}/tilebound-config.cmake
               plugins/sdk/AddPlugin.cmake plugins/abi/exports.map
         DESTINATION ${package_dir})
 
-configure_file(cmake/tilebound.pc.in tilebound.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/tilebound.pc DESTINATION lib/pkgconfig)
+configure_file(cmake/tilebound.pc.in lib/pkgconfig/tilebound.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/lib/pkgconfig/tilebound.pc DESTINATION lib/pkgconfig)
 
 # The notices of the code that the binaries contain, as Debian's packages give them.
 function(install_notice name file)
