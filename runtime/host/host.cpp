@@ -270,11 +270,19 @@ const Device& Host::find_home(const Memory& home) const {
 }
 
 Target Host::find_target(std::string_view name) const {
+  if (std::ranges::count(installed(), backend_part(name), &Installed::name) == 0) {
+    if (name.starts_with("sm_")) return find_target(fmt::format("cuda:{}", name));
+    if (name.starts_with("gfx")) return find_target(fmt::format("hip:{}", name));
+  }
   const Backend& owner = backend(backend_part(name));
   const Device* device = nullptr;
   reason_unavailable([&] { device = device_named(owner, name); });
   if (device != nullptr || name == owner.name()) return {&owner, owner.arch_for(device), device};
-  return {&owner, resolve_arch(name.substr(owner.name().size() + 1), {owner.archs()}, {}, log_)};
+  const std::string_view arch = name.substr(owner.name().size() + 1);
+  const bool is_ordinal = !arch.empty() && arch.find_first_not_of("0123456789") == arch.npos;
+  if (is_ordinal && std::ranges::count(owner.archs(), arch) == 0)
+    find_device(name);  // Says why not.
+  return {&owner, resolve_arch(arch, {owner.archs()}, {}, log_)};
 }
 
 void Host::synchronize() const {

@@ -1,6 +1,7 @@
 #include "runtime/launch/reports.h"
 
 #include <nlohmann/json.hpp>
+#include <set>
 
 namespace tilebound::launch {
 namespace {
@@ -47,6 +48,15 @@ Json describe_backend(const host::Host& host, const host::Installed& plugin) {
           {"devices", devices}};
 }
 
+/// Those that the configuration names, and that are not installed.
+std::set<std::string> missing_backends(const host::Host& host) {
+  const host::Setting::List& preferred = host.config().preferred_backends();
+  std::set<std::string> missing(preferred.begin(), preferred.end());
+  for (const auto& named : host.config().named_backends()) missing.insert(named.first);
+  for (const host::Installed& plugin : host.installed()) missing.erase(plugin.name);
+  return missing;
+}
+
 }  // namespace
 
 std::string report_config(const host::Host& host) {
@@ -66,6 +76,13 @@ std::string report_devices(const host::Host& host) {
   Json backends = Json::array();
   for (const host::Installed& plugin : host.installed()) {
     backends.push_back(describe_backend(host, plugin));
+  }
+  for (const std::string& name : missing_backends(host)) {
+    backends.push_back({{"name", name},
+                        {"path", fmt::format("libtilebound_{}.so", name)},
+                        {"reason", "no plugin folder holds this file"},
+                        {"archs", Json::array()},
+                        {"devices", Json::array()}});
   }
   return dump({{"backends", backends}});
 }

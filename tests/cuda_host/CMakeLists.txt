@@ -12,5 +12,6 @@ set_target_properties(stand_in_driver PROPERTIES
                       CXX_VISIBILITY_PRESET default
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
-tilebound_test(cuda_host tilebound_cuda stand_in_driver)
+tilebound_test(cuda_host tilebound tilebound_cuda stand_in_driver)
+add_dependencies(test_cuda_host plugin_cuda)
 target_compile_definitions(test_cuda_host PRIVATE STAND_IN_DRIVER="$<TARGET_FILE:stand_in_driver>")

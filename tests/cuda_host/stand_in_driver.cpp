@@ -66,7 +66,7 @@ extern "C" {
 
 CUresult cuInit(unsigned) { return admit(__func__, kNothing); }
 CUresult cuDriverGetVersion(int* out) {
-  return call(__func__, kNothing, [&] { *out = 12040; });
+  return call(__func__, kNothing, [&] { *out = state.version; });
 }
 CUresult cuGetErrorName(CUresult error, const char** out) {
   *out = error == CUDA_ERROR_OUT_OF_MEMORY ? "CUDA_ERROR_OUT_OF_MEMORY" : nullptr;
@@ -75,18 +75,18 @@ CUresult cuGetErrorName(CUresult error, const char** out) {
 CUresult cuGetErrorString(CUresult error, const char** out) { return cuGetErrorName(error, out); }
 
 CUresult cuDeviceGetCount(int* out) {
-  return call(__func__, kNothing, [&] { *out = 1; });
+  return call(__func__, kNothing, [&] { *out = static_cast<int>(state.archs.size()); });
 }
-CUresult cuDeviceGet(CUdevice* out, int) {
-  return call(__func__, kNothing, [&] { *out = 0; });
+CUresult cuDeviceGet(CUdevice* out, int ordinal) {
+  return call(__func__, kNothing, [&] { *out = ordinal; });
 }
 CUresult cuDeviceGetName(char* out, int size, CUdevice) {
   return call(__func__, kNothing, [&] { std::strncpy(out, "Stand-in", size); });
 }
-CUresult cuDeviceGetAttribute(int* out, CUdevice_attribute attribute, CUdevice) {
+CUresult cuDeviceGetAttribute(int* out, CUdevice_attribute attribute, CUdevice device) {
   switch (attribute) {
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *out = 9; break;
-    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *out = 0; break;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR: *out = state.archs.at(device) / 10; break;
+    case CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR: *out = state.archs.at(device) % 10; break;
     case CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN: *out = 200'000; break;
     case CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT: *out = 7; break;
     default: return CUDA_ERROR_INVALID_VALUE;
@@ -201,7 +201,7 @@ CUresult cuMemHostAlloc(void** out, size_t size, unsigned flags) {
 CUresult cuMemFreeHost(void* memory) { return drop(__func__, kNoStrictCapture, memory); }
 CUresult cuMemPoolCreate(CUmemoryPool* out, const CUmemPoolProps* properties) {
   const CUmemPoolProps plain{.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
-                             .location = {CU_MEM_LOCATION_TYPE_DEVICE, 0}};
+                             .location = {CU_MEM_LOCATION_TYPE_DEVICE, properties->location.id}};
   // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the struct has no padding.
   if (std::memcmp(properties, &plain, sizeof plain) != 0) return CUDA_ERROR_INVALID_VALUE;
   return make(__func__, kNoStrictCapture, out);

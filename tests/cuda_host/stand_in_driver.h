@@ -1,4 +1,4 @@
-// A CUDA driver with one sm_90 device that runs nothing. It records what it is asked, and enforces
+// A CUDA driver whose devices run nothing. It records what it is asked, and enforces
 // the rules about current contexts and stream capture.
 #pragma once
 
@@ -18,6 +18,9 @@ struct StandIn {
     unsigned cluster = 1;
     bool starts_early = false;
   };
+
+  std::vector<int> archs = {90};  ///< Of each device.
+  int version = 12040;
 
   std::vector<std::string> calls;
   std::vector<Launch> launches;
