@@ -32,6 +32,7 @@ add_subdirectory(backends/cuda/emit)
 add_subdirectory(backends/cuda)
 add_subdirectory(backends/hip/emit)
 
+add_subdirectory(plugins/conformance)
 add_subdirectory(frontend_api/cli)
 add_subdirectory(frontend_api/python)
 add_subdirectory(frontend_api/examples)

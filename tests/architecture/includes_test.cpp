@@ -26,6 +26,8 @@ const std::map<std::string, Names> kUses = {
     {"runtime/api", {"runtime/launch"}},
     {"plugins/abi", {}},
     {"plugins/sdk", {"plugins/abi", "runtime/ir", "runtime/prover"}},
+    {"plugins/conformance", {"plugins/abi", kCInterface}},
+    {"plugins/example", {"plugins/sdk"}},
     {"backends/gpu", {"plugins/sdk"}},
     {"backends/llvm", {"plugins/sdk"}},
     {"backends/cpu", {"backends/llvm"}},
@@ -34,7 +36,7 @@ const std::map<std::string, Names> kUses = {
     {"backends/debug", {"plugins/sdk"}},
     {"backends/sim", {"backends/gpu"}},
     {kCInterface, {}},
-    {"frontend_api/cli", {kCInterface}},
+    {"frontend_api/cli", {kCInterface, "plugins/conformance"}},
     {"frontend_api/python", {kCInterface}},
     {"frontend_api/examples", {kCInterface}},
 };

@@ -1,0 +1,137 @@
+#include "plugins/conformance/kit.h"
+
+#include <filesystem>
+#include <nlohmann/json.hpp>
+
+#include "plugins/conformance/checks.h"
+
+namespace tilebound::conformance {
+namespace {
+
+namespace fs = std::filesystem;
+using Json = nlohmann::json;
+
+/// An empty cache, so that every case is really compiled and none is left behind.
+class PrivateCache {
+ public:
+  PrivateCache() : path_(fs::temp_directory_path() / "tilebound-conform-XXXXXX") {
+    if (mkdtemp(path_.data()) == nullptr)
+      throw std::system_error(errno, std::generic_category(), path_);
+  }
+  PrivateCache(const PrivateCache&) = delete;
+  PrivateCache& operator=(const PrivateCache&) = delete;
+  ~PrivateCache() {
+    std::error_code ignored;
+    fs::remove_all(path_, ignored);
+  }
+
+  const std::string& path() const { return path_; }
+
+ private:
+  std::string path_;
+};
+
+bool is_path(const std::string& plugin) {
+  return plugin.find('/') != std::string::npos || plugin.ends_with(".so");
+}
+
+std::string backend_name(const std::string& plugin) {
+  if (!is_path(plugin)) return plugin;
+  constexpr std::string_view kPrefix = "libtilebound_";
+  const std::string stem = fs::path(plugin).stem();
+  expect(stem.starts_with(kPrefix) && plugin.ends_with(".so"),
+         "`{}` is not named like a plugin: {}NAME.so", plugin, kPrefix);
+  return stem.substr(kPrefix.size());
+}
+
+tb::Runtime open_runtime(const Request& request, const PrivateCache& cache, bool finds_subject) {
+  Settings settings = {{"cache.dir", cache.path()}};
+  if (finds_subject && is_path(request.plugin)) {
+    settings.emplace_back("runtime.plugin_paths", Json::array({request.plugin}).dump());
+  }
+  return request.open_runtime(settings);
+}
+
+Plugin describe(const tb::Runtime& runtime, const std::string& name) {
+  const Json report = Json::parse(runtime.report_devices());
+  std::string installed;
+  for (const Json& backend : report.at("backends")) {
+    installed += ' ' + backend.at("name").get<std::string>();
+    if (backend.at("name") != name) continue;
+    const auto text = [&](const char* key) {
+      return backend.at(key).is_string() ? backend.at(key).get<std::string>() : "";
+    };
+    Plugin plugin{
+        .name = name, .path = text("path"), .archs = backend.at("archs"), .reason = text("reason")};
+    for (const Json& device : backend.at("devices")) plugin.devices.push_back(device.at("name"));
+    expect(!plugin.archs.empty(), "{}",
+           plugin.reason.empty() ? "it lists no architecture" : plugin.reason);
+    return plugin;
+  }
+  throw Verdict{Outcome::Failed,
+                fmt::format("there is no backend `{}`; there are:{}", name, installed)};
+}
+
+/// One start of the plugin under test.
+struct Subject {
+  Subject(const Request& request, const PrivateCache& cache)
+      : runtime(open_runtime(request, cache, true)),
+        plugin(describe(runtime, backend_name(request.plugin))) {
+    if (!request.target.empty()) return;
+    devices = plugin.devices;
+    if (request.device.empty()) return;
+    devices = {runtime.device(request.device).info().name};
+    expect(std::ranges::count(plugin.devices, devices[0]) > 0, "`{}` is not a device of `{}`",
+           request.device, plugin.name);
+  }
+
+  tb::Runtime runtime;
+  Plugin plugin;
+  std::vector<std::string> devices;  ///< Those to run on.
+};
+
+void run_script(Session& session, const Request& request, const PrivateCache& cache) {
+  if (!session.require("plugin/life/starts_and_stops",
+                       [&] { const Subject first(request, cache); }))
+    return;
+  auto subject = std::make_unique<Subject>(request, cache);
+  const auto& [runtime, plugin, devices] = *subject;
+
+  check_table(session, plugin);
+  compile_for_each_arch(session, runtime, plugin);
+  if (!request.target.empty()) {
+    const bool is_whole =
+        request.target == plugin.name || request.target.starts_with(plugin.name + ':');
+    compile_cases(session, runtime, is_whole ? request.target : plugin.name + ':' + request.target);
+  } else if (devices.empty()) {
+    session.run("plugin/life/has_a_device",
+                [&] { throw Verdict{Outcome::Skipped, plugin.reason}; });
+    compile_cases(session, runtime, plugin.name);
+  }
+
+  const tb::Runtime reference = open_runtime(request, cache, false);
+  for (const std::string& device : devices) {
+    check_device(session, runtime, device);
+    check_stored_code(session, runtime, device);
+    run_cases(session, runtime, device, reference);
+  }
+  session.require("plugin/life/stops_after_use", [&] { subject.reset(); });
+}
+
+}  // namespace
+
+const char* name_of(Outcome outcome) {
+  static constexpr std::array kNames = {"passed", "refused", "skipped", "failed"};
+  return kNames.at(static_cast<size_t>(outcome));
+}
+
+std::vector<Result> check_plugin(const Request& request,
+                                 const std::function<void(const Result&)>& on_result) {
+  const PrivateCache cache;
+  // A mistake in the configuration is the caller's, and not the plugin's. This loads none.
+  open_runtime(request, cache, true);
+  return supervise(
+      request, [&](Session& session) { run_script(session, request, cache); }, on_result);
+}
+
+}  // namespace tilebound::conformance
