@@ -37,7 +37,7 @@ int build(const Options& options) {
     throw wrong_call(fmt::format("the bundle would replace its source, {}", options.file));
   }
   require_writable(options.output);
-  const tb::Module module = tb::Runtime(options.config).load(options.file);
+  const tb::Module module = open_runtime(options).load(options.file);
   tb::Build build = {.targets = options.targets, .with_shares = options.with_shares};
   std::list<Arguments> described;
   for (const std::string& instance : options.instances) {

@@ -76,8 +76,24 @@ Options with_page_as_output(Options options) {
 
 }  // namespace
 
+tb::Runtime open_runtime(const Options& options, const std::vector<tb::Setting>& more) {
+  std::vector<tb::Setting> settings;
+  for (const std::string& word : options.settings) {
+    const size_t equals = word.find('=');
+    if (equals == std::string::npos) {
+      throw wrong_call(fmt::format("--set takes KEY=VALUE, and was given `{}`", word),
+                       "write, say, --set backend.cpu.threads=4");
+    }
+    settings.push_back({word.substr(0, equals), word.substr(equals + 1), "--set"});
+  }
+  // The rules about the device then match the one that is named.
+  if (!options.device.empty()) settings.push_back({"runtime.device", options.device, "--device"});
+  settings.insert(settings.end(), more.begin(), more.end());
+  return tb::Runtime(options.config, {}, settings);
+}
+
 int run(const Options& options) {
-  const tb::Runtime runtime(options.config);
+  const tb::Runtime runtime = open_runtime(options);
   const tb::Kernel kernel = load_kernel(runtime, options);
   const std::vector<Operand> operands = parse_operands(kernel, options.operands);
   require_files(operands);
@@ -90,7 +106,7 @@ int run(const Options& options) {
 }
 
 int bench(const Options& options) {
-  const tb::Runtime runtime(options.config);
+  const tb::Runtime runtime = open_runtime(options);
   const tb::Kernel kernel = load_kernel(runtime, options);
   const std::vector<Operand> operands = parse_operands(kernel, options.operands);
   const tb::Device device = choose_device(runtime, options);
@@ -105,7 +121,7 @@ int bench(const Options& options) {
 }
 
 int check(const Options& options) {
-  const tb::Runtime runtime(options.config);
+  const tb::Runtime runtime = open_runtime(options);
   const auto kernels = runtime.load(options.file).kernels();
   if (kernels.empty()) {
     throw Failure(TB_ERROR_TYPE, options.file + " has no kernel", "mark a function `@kernel`");
@@ -128,7 +144,7 @@ int explain(const Options& given) {
   if (!options.output.empty() && identity_of(options.output) == identity_of(options.file)) {
     throw wrong_call(fmt::format("the output would replace the source, {}", options.file));
   }
-  const tb::Runtime runtime(options.config);
+  const tb::Runtime runtime = open_runtime(options);
   const tb::Module module = runtime.load(options.file);
   PageSubject subject{module.name(), options.kernel, module.source()};
   tb::Kernel kernel = module.kernel(options.kernel);
@@ -154,17 +170,17 @@ int explain(const Options& given) {
 }
 
 int devices(const Options& options) {
-  print_devices(options, tb::Runtime(options.config).report_devices());
+  print_devices(options, open_runtime(options).report_devices());
   return 0;
 }
 
 int config(const Options& options) {
-  print_config(options, tb::Runtime(options.config).report_config());
+  print_config(options, open_runtime(options).report_config());
   return 0;
 }
 
 int cache(const Options& options) {
-  const tb::Runtime runtime(options.config);
+  const tb::Runtime runtime = open_runtime(options);
   if (options.cache_bytes_to_keep) runtime.trim_cache(*options.cache_bytes_to_keep);
   print_cache(options, runtime.report_cache());
   return 0;

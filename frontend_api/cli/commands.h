@@ -3,12 +3,14 @@
 
 #include <optional>
 #include <string>
+#include <tilebound.hpp>
 #include <vector>
 
 namespace tilebound::cli {
 
 struct Options {
   std::string config;
+  std::vector<std::string> settings;  ///< Each is "key=value".
   bool json = false;
 
   std::string file;
@@ -27,6 +29,9 @@ struct Options {
   double seconds = 0;
   std::optional<uint64_t> cache_bytes_to_keep;
 };
+
+/// With the file of `--config`, then the settings of `--set` and `--device`, then `more`.
+tb::Runtime open_runtime(const Options& options, const std::vector<tb::Setting>& more = {});
 
 int run(const Options& options);
 int bench(const Options& options);

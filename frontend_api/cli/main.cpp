@@ -23,6 +23,9 @@ class CommandLine {
   CommandLine() {
     app_.set_version_flag("--version", tb_version());
     app_.add_option("--config", options.config, "The TOML file; else $TILEBOUND_CONFIG");
+    app_.add_option("--set", options.settings, "Override a key of the configuration")
+        ->type_name("KEY=VALUE")
+        ->allow_extra_args(false);
     app_.add_flag("--json", options.json, "Report as one JSON object");
     app_.require_subcommand(0, 1)->fallthrough();
     app_.footer("Exit status: 0 on success, 1 for a refusal, 2 for a wrong call.");
@@ -36,7 +39,8 @@ class CommandLine {
         ->check(CLI::Range(1e-6, 3600.0));
     add_build();
     add("list", "Check a bundle, and list what it holds", list)
-->add_option("FILE", options.file, "A .tbb bundle")->required();
+        ->add_option("FILE", options.file, "A .tbb bundle")
+        ->required();
     add("devices", "List plugins and devices, and why any is unavailable", devices);
     add("config", "Show the effective configuration, and each value's source", config);
     add_cache();
@@ -63,8 +67,9 @@ class CommandLine {
   CLI::App* add(const char* name, const char* help, Command command, bool takes_file = false) {
     CLI::App* added = app_.add_subcommand(name, help);
     added->callback([this, command] { command_ = command; });
-    added->footer("Every command also takes --json and --config FILE.");
-    if (takes_file) added->add_option("FILE", options.file, "A .tb file, or a .tbb bundle")->required();
+    added->footer("Every command also takes --json, --config FILE and --set KEY=VALUE.");
+    if (takes_file)
+      added->add_option("FILE", options.file, "A .tb file, or a .tbb bundle")->required();
     return added;
   }
 
@@ -89,7 +94,9 @@ class CommandLine {
 
   void add_build() {
     CLI::App* command = add("build", "Compile ahead of time, into one bundle", build, true);
-    command->add_option("--target", options.targets, "Such as cpu, cuda:sm_90a or hip:gfx942; repeat it")
+    command
+        ->add_option("--target", options.targets,
+                     "Such as cpu, cuda:sm_90a or hip:gfx942; repeat it")
         ->allow_extra_args(false)
         ->required();
     command->add_option("--instance", options.instances, kInstanceHelp)->allow_extra_args(false);

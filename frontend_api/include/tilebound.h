@@ -153,7 +153,8 @@ typedef struct tb_tensor {
   uint32_t flags;
   uint32_t bit_offset;  ///< Of that first element in its byte: 0, or 4 for a 4-bit dtype.
   /// Not NULL where only this part of the tensor is in memory; `data` is then the region's first
-  /// element. A launch that could reach outside the region is refused.
+  /// element, and NULL strides are dense in the region. A launch that could reach outside it is
+  /// refused.
   const tb_region* region;
   uint64_t reserved[2];  ///< Must be zero.
 } tb_tensor;
@@ -162,6 +163,15 @@ typedef struct tb_tensor {
 /// those of its `DLManagedTensorVersioned`, or 0. A dtype that the language lacks is a `type`
 /// error.
 TB_API tb_error* tb_tensor_from_dlpack(const void* dl_tensor, uint64_t dl_flags, tb_tensor* out);
+
+/// One of `count` shares of a grid, which is cut along one of its ranges in proportion to the
+/// weights. The shares of one list of weights run each block once, and together equal one launch.
+typedef struct tb_share {
+  size_t index;
+  size_t count;
+  const double* weights;  ///< One for each share, none negative. NULL makes them equal.
+  size_t axis;            ///< The range of the grid, from 0.
+} tb_share;
 
 typedef int32_t tb_arg_kind;
 enum {
@@ -172,9 +182,12 @@ enum {
   TB_ARG_FLOAT = 4,
   TB_ARG_BOOL = 5,
   TB_ARG_DTYPE = 6,
+  TB_ARG_SHARE = 7,
 };
 
-/// Arguments stand in the order of the parameters. Trailing defaults may be left out.
+/// Arguments stand in the order of the parameters. Trailing defaults may be left out. Shares
+/// may follow, one for each axis that is cut: the launch then runs only their blocks, and takes the
+/// first value of each `tune(...)`. A kernel whose blocks depend on each other is a `race` error.
 typedef struct tb_arg {
   tb_arg_kind kind;
   union {
@@ -184,6 +197,7 @@ typedef struct tb_arg {
     double real;
     bool boolean;
     tb_dtype dtype;
+    const tb_share* share;
   } as;
 } tb_arg;
 
@@ -205,6 +219,7 @@ TB_DEFINE_ARG(uint, uint64_t, TB_ARG_UINT, unsigned_integer)
 TB_DEFINE_ARG(float, double, TB_ARG_FLOAT, real)
 TB_DEFINE_ARG(bool, bool, TB_ARG_BOOL, boolean)
 TB_DEFINE_ARG(dtype, tb_dtype, TB_ARG_DTYPE, dtype)
+TB_DEFINE_ARG(share, const tb_share*, TB_ARG_SHARE, share)
 #undef TB_DEFINE_ARG
 
 // ---- The runtime --------------------------------------------------------------------------------
@@ -215,11 +230,22 @@ enum { TB_LOG_DEBUG = 1, TB_LOG_INFO = 2, TB_LOG_WARNING = 3 };
 /// May be called from any thread, and must not call back into the library. Each warning comes once.
 typedef void (*tb_log_callback)(void* user, tb_log_level level, const char* message);
 
+/// A key of the configuration, set by the program.
+typedef struct tb_setting {
+  const char* key;  ///< Such as "backend.cpu.threads".
+  /// Plain text such as "4", "true" or "10 GiB". A list is a TOML array, or its items with ","
+  /// between them (":" for paths). A relative path starts from the working directory.
+  const char* value;
+  const char* source;  ///< What reports and errors call its origin. NULL is "the program".
+} tb_setting;
+
 typedef struct tb_runtime_options {
   size_t size;
   const char* config_path;  ///< NULL: $TILEBOUND_CONFIG, or else the built-in defaults.
   tb_log_callback log;      ///< NULL: warnings go to the standard error stream.
   void* log_user;
+  const tb_setting* settings;  ///< They override the file and the environment.
+  size_t setting_count;
 } tb_runtime_options;
 
 /// Reads the configuration. Plugins are loaded on first use.
@@ -229,7 +255,10 @@ TB_API void tb_runtime_destroy(tb_runtime* runtime);
 /// Waits for every device that has been used, and returns the first pending fault.
 TB_API tb_error* tb_runtime_synchronize(const tb_runtime* runtime);
 
-/// {"file": path or null, "values": [{"key": "cache.dir", "value": ..., "source": "default"}]}
+/// Loads every plugin. `device` is the process's own, and a backend's default value is null:
+/// {"file": path or null, "values": [{"key": "cache.dir", "value": ..., "source": "default"}],
+/// "host", "device": {"name", "backend", "arch"} or null, "reason": why there is none or null,
+/// "visible_devices": {variable: value}}
 TB_API tb_error* tb_runtime_report_config(const tb_runtime* runtime, tb_string** out_json);
 /// Loads every plugin. `reason` says why a backend is unavailable, and is null where it is not:
 /// {"backends": [{"name", "path", "reason", "archs": [], "devices": [{"name", "arch",
@@ -260,7 +289,8 @@ typedef struct tb_device_info {
 /// Loads every plugin. The runtime owns the array and the devices.
 TB_API tb_error* tb_runtime_list_devices(const tb_runtime* runtime,
                                          const tb_device* const** out_devices, size_t* out_count);
-/// A NULL name is the best device present, by the configuration's `runtime.prefer`.
+/// A NULL name is the process's own device, by the configuration's `runtime.device` or else
+/// `runtime.prefer`. A backend's name, such as "cuda", is its device of the process's local rank.
 TB_API tb_error* tb_runtime_find_device(const tb_runtime* runtime, const char* name,
                                         const tb_device** out);
 /// The device that runs launches on tensors in `memory`, where none is named.
@@ -414,6 +444,29 @@ typedef struct tb_candidate {
 /// error that gives each one's reason.
 TB_API tb_error* tb_first_supported(const tb_candidate* candidates, size_t count,
                                     size_t* out_index);
+
+// ---- Regions ------------------------------------------------------------------------------------
+
+typedef struct tb_regions tb_regions;
+
+/// Each region is the smallest box that could be proved to hold the elements, so along an axis
+/// whose index is data it is the whole axis. An empty one has a shape of zeros. Only grows.
+typedef struct tb_regions_info {
+  int32_t rank;
+  bool is_read;
+  bool is_written;
+  tb_region reads;
+  tb_region writes;
+  tb_region needs;  ///< The box around both, which is what a launch must have in memory.
+} tb_regions_info;
+
+/// What a launch with `args`, its shares among them, would touch. It runs nothing and needs no
+/// device, so the tensors may be placeholders.
+TB_API tb_error* tb_kernel_find_regions(const tb_kernel* kernel, const tb_arg* args,
+                                        size_t arg_count, tb_regions** out);
+/// NULL for a parameter that is no tensor.
+TB_API const tb_regions_info* tb_regions_at(const tb_regions* regions, size_t param_index);
+TB_API void tb_regions_destroy(tb_regions* regions);
 
 // ---- Plans --------------------------------------------------------------------------------------
 

@@ -90,6 +90,42 @@ constexpr tb_dtype dtype_of() {
   return (std::is_signed_v<T> ? TB_I8 : TB_U8) + kWidthStep;
 }
 
+/// The positions [start[k], start[k] + shape[k]) along each axis k.
+struct Region {
+  std::vector<int64_t> start;
+  std::vector<int64_t> shape;
+
+  /// Its elements.
+  size_t size() const {
+    size_t count = 1;
+    for (const int64_t length : shape) count *= static_cast<size_t>(length);
+    return count;
+  }
+};
+
+/// What a launch touches of one tensor.
+struct Regions {
+  Region reads;
+  Region writes;
+  Region needs;
+  bool is_read = false;
+  bool is_written = false;
+};
+
+/// One share of a grid. It follows the arguments of a launch.
+class Share {
+ public:
+  Share(size_t index, std::vector<double> weights, size_t axis = 0)
+      : weights_(std::make_shared<const std::vector<double>>(std::move(weights))),
+        share_{index, weights_->size(), weights_->data(), axis} {}
+
+  const tb_share& get() const { return share_; }
+
+ private:
+  std::shared_ptr<const std::vector<double>> weights_;
+  tb_share share_;
+};
+
 /// A descriptor that owns its shape and strides, but not its data.
 class Tensor {
  public:
@@ -109,7 +145,7 @@ class Tensor {
     if (!strides.empty() && strides.size() != shape.size()) {
       throw std::invalid_argument("a tensor needs one stride for each axis");
     }
-    auto state = std::make_shared<State>(State{{}, std::move(shape), std::move(strides)});
+    auto state = std::make_shared<State>(State{{}, std::move(shape), std::move(strides), {}, {}});
     tb_tensor& tensor = state->tensor;
     tensor.data = data;
     tensor.dtype = dtype;
@@ -121,6 +157,28 @@ class Tensor {
     state_ = std::move(state);
   }
 
+  /// One with no memory, for `explain` and `regions`.
+  static Tensor placeholder(tb_dtype dtype, Extents shape) {
+    return {nullptr, dtype, std::move(shape), {}, {TB_MEMORY_HOST, 0}, TB_TENSOR_PLACEHOLDER};
+  }
+
+  /// A tensor of `shape` of which only this one is in memory, as the region from `start`.
+  Tensor as_region_of(Extents shape, Extents start) const {
+    if (shape.size() != state_->shape.size() || start.size() != shape.size()) {
+      throw std::invalid_argument("a region has the rank of its tensor");
+    }
+    const Extents& held = get().region != nullptr ? state_->held.shape : state_->shape;
+    auto state = std::make_shared<State>(
+        State{get(), std::move(shape), state_->strides, {std::move(start), held}, {}});
+    state->region = {state->held.start.data(), state->held.shape.data()};
+    state->tensor.shape = state->shape.data();
+    state->tensor.strides = state->strides.empty() ? nullptr : state->strides.data();
+    state->tensor.region = &state->region;
+    Tensor whole = *this;
+    whole.state_ = std::move(state);
+    return whole;
+  }
+
   const tb_tensor& get() const { return state_->tensor; }
 
  private:
@@ -128,6 +186,8 @@ class Tensor {
     tb_tensor tensor;
     Extents shape;
     Extents strides;
+    Region held;
+    tb_region region;
   };
   std::shared_ptr<const State> state_;
 };
@@ -135,6 +195,8 @@ class Tensor {
 /// An argument borrows its tensor's descriptor.
 inline tb_arg arg(const tb_tensor& tensor) { return tb_arg_tensor(&tensor); }
 inline tb_arg arg(const Tensor& tensor) { return arg(tensor.get()); }
+inline tb_arg arg(const tb_share& share) { return tb_arg_share(&share); }
+inline tb_arg arg(const Share& share) { return arg(share.get()); }
 inline tb_arg arg(tb_arg value) { return value; }
 template <typename T, typename = std::enable_if_t<std::is_arithmetic_v<T>>>
 tb_arg arg(T value) {
@@ -287,6 +349,25 @@ class Kernel : public detail::Handle<const tb_kernel> {
     return Plan(detail::own(plan, tb_plan_destroy, shared()));
   }
 
+  /// What a launch would touch, by parameter. The entry of one that is no tensor is empty.
+  std::vector<Regions> regions(Args args) const {
+    const std::unique_ptr<tb_regions, void (*)(tb_regions*)> found(
+        detail::get<tb_regions*>(tb_kernel_find_regions, get(), args.data, args.size),
+        tb_regions_destroy);
+    std::vector<Regions> all(param_count());
+    for (size_t i = 0; i < all.size(); ++i) {
+      const tb_regions_info* info = tb_regions_at(found.get(), i);
+      if (info == nullptr) continue;
+      const auto copy = [&](const tb_region& region) {
+        return Region{{region.start, region.start + info->rank},
+                      {region.shape, region.shape + info->rank}};
+      };
+      all[i] = {copy(info->reads), copy(info->writes), copy(info->needs), info->is_read,
+                info->is_written};
+    }
+    return all;
+  }
+
   tb_candidate candidate(Args args) const { return {get(), device_.get(), args.data, args.size}; }
 
  private:
@@ -379,13 +460,21 @@ class Module : public detail::Handle<tb_module> {
   }
 };
 
+/// A key of the configuration, as `tb_setting` describes it.
+struct Setting {
+  std::string key;
+  std::string value;
+  std::string source = "the program";
+};
+
 class Runtime : public detail::Handle<tb_runtime> {
  public:
   /// May be called from any thread, and must not throw.
   using Log = std::function<void(tb_log_level, const char*)>;
 
-  explicit Runtime(const std::string& config_path = {}, Log log = {})
-      : Handle(create(config_path, std::make_shared<Log>(std::move(log)))) {}
+  explicit Runtime(const std::string& config_path = {}, Log log = {},
+                   const std::vector<Setting>& settings = {})
+      : Handle(create(config_path, std::make_shared<Log>(std::move(log)), settings)) {}
 
   Module compile(const std::string& name, std::string_view source, uint32_t first_line = 1) const {
     tb_module_options options{};
@@ -434,9 +523,17 @@ class Runtime : public detail::Handle<tb_runtime> {
 
  private:
   static std::shared_ptr<tb_runtime> create(const std::string& config_path,
-                                            const std::shared_ptr<Log>& log) {
+                                            const std::shared_ptr<Log>& log,
+                                            const std::vector<Setting>& settings) {
+    std::vector<tb_setting> plain;
+    plain.reserve(settings.size());
+    for (const Setting& setting : settings) {
+      plain.push_back({setting.key.c_str(), setting.value.c_str(), setting.source.c_str()});
+    }
     tb_runtime_options options{};
     options.size = sizeof options;
+    options.settings = plain.data();
+    options.setting_count = plain.size();
     options.config_path = config_path.empty() ? nullptr : config_path.c_str();
     options.log_user = log.get();
     if (*log) {

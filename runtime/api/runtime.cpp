@@ -1,5 +1,7 @@
 #include <dlfcn.h>
 
+#include <climits>
+
 #include "runtime/api/boundary.h"
 #include "runtime/host/arch.h"
 #include "runtime/launch/reports.h"
@@ -9,11 +11,20 @@ using namespace tilebound::api;
 
 namespace {
 
+/// The loader may know this library by a relative path, which means another file once the process
+/// has changed its working directory. So it is resolved as the library is loaded.
+const std::array<char, PATH_MAX> kLibraryPath = []() noexcept {
+  std::array<char, PATH_MAX> path{};
+  Dl_info library{};
+  const bool is_found =
+      dladdr(&kLibraryPath, &library) != 0 && realpath(library.dli_fname, path.data()) != nullptr;
+  return is_found ? path : decltype(path){};
+}();
+
 /// The folder "tilebound" beside this library.
 std::filesystem::path plugin_folder() {
-  Dl_info library{};
-  ensure(dladdr(reinterpret_cast<void*>(&plugin_folder), &library) != 0, "the library has no path");
-  return std::filesystem::weakly_canonical(library.dli_fname).parent_path() / "tilebound";
+  ensure(kLibraryPath[0] != '\0', "the library has no path");
+  return std::filesystem::path(kLibraryPath.data()).parent_path() / "tilebound";
 }
 
 host::Log::Sink sink_for(const tb_runtime_options& options) {
@@ -41,6 +52,12 @@ tb_error* tb_runtime_create(const tb_runtime_options* options, tb_runtime** out)
     const tb_runtime_options chosen = read_options(options);
     auto environment = host::Environment::of_this_process();
     if (chosen.config_path != nullptr) environment.config_path = chosen.config_path;
+    for (const tb_setting& setting : need(chosen.settings, chosen.setting_count, "settings")) {
+      environment.overrides.push_back(
+          host::setting_from_text(std::string(need_text(setting.key, "key")),
+                                  std::string(need_text(setting.value, "value")),
+                                  setting.source != nullptr ? setting.source : "the program"));
+    }
     result = new tb_runtime{{host::Config(environment), plugin_folder(), sink_for(chosen)}};
   });
 }
@@ -81,7 +98,8 @@ tb_error* tb_runtime_resolve_arch(const tb_runtime* runtime, const char* wanted,
     for (const char* arch : need(supported, supported_count, "supported")) {
       archs.emplace_back(need_text(arch, "supported[k]"));
     }
-    result = wrap(host::resolve_arch(need_text(wanted, "wanted"), {archs}, {host::text_of(device_arch)},
-                                     need(runtime, "runtime").host.log()));
+    result =
+        wrap(host::resolve_arch(need_text(wanted, "wanted"), {archs}, {host::text_of(device_arch)},
+                                need(runtime, "runtime").host.log()));
   });
 }

@@ -4,6 +4,7 @@
 #include <exception>
 
 #include "runtime/compile/variant.h"
+#include "runtime/plan/reach.h"
 
 namespace tilebound::compile {
 
@@ -57,6 +58,12 @@ class Specialisation {
     return std::span(checked().program.tensors).subspan(key_.tensors.size(), scratch_count_);
   }
 
+  /// What its blocks touch. It is worked out when it is first asked for.
+  const plan::Reach& reach() const {
+    std::call_once(has_reach_, [this] { reach_.emplace(checked().program); });
+    return *reach_;
+  }
+
   /// From the launch inputs to each size fact, and then each scratch tensor's lengths and strides.
   const ir::ScalarProgram& sizes() const { return sizes_; }
   /// The axes of a tensor parameter, as bits, whose stride serves only to step along that axis.
@@ -97,6 +104,8 @@ class Specialisation {
   mutable host::AppendList<Variant> variants_;
   mutable std::atomic<size_t> variant_count_ = 0;
   mutable std::mutex mutex_;
+  mutable std::once_flag has_reach_;
+  mutable std::optional<plan::Reach> reach_;
   SharedSource source_;
 
   std::vector<Repack> repacks_;

@@ -16,6 +16,7 @@ constexpr uint32_t kKnownFlags = TB_TENSOR_READ_ONLY | TB_TENSOR_PLACEHOLDER;
 constexpr uint64_t kPlaceholderSpacing = uint64_t{1} << 54;
 /// No process has addresses this high, and below it a place cannot overflow.
 constexpr uint64_t kAddressLimit = uint64_t{1} << 61;
+constexpr std::array<int64_t, ir::kMaxRank> kCorner = {};
 
 /// Says "`name` ...". Out of line, to keep the checks that lead here small.
 template <typename... Args>
@@ -34,6 +35,7 @@ std::string describe(const tb_arg& argument) {
     case TB_ARG_FLOAT: return "the float " + language::to_string(argument.as.real);
     case TB_ARG_BOOL: return argument.as.boolean ? "True" : "False";
     case TB_ARG_DTYPE: return "a dtype";
+    case TB_ARG_SHARE: return "a share, which must follow all the other arguments";
     default: return fmt::format("an argument of the unknown kind {}", argument.kind);
   }
 }
@@ -115,9 +117,6 @@ ir::Bits read_scalar(const Parameter& parameter, const tb_arg& given) {
       (tensor.bit_offset != 4 || !ir::is_packed(from_public(tensor.dtype)))) {
     refuse(ErrorCode::Type, parameter, "starts at bit {} of a byte", tensor.bit_offset);
   }
-  if (tensor.region != nullptr) {
-    refuse(ErrorCode::Limit, parameter, "holds only a region, which launches do not support");
-  }
 }
 
 [[noreturn, gnu::cold]] void refuse_sizes(const Parameter& parameter, const View& view) {
@@ -140,7 +139,9 @@ ir::Bits read_scalar(const Parameter& parameter, const tb_arg& given) {
     throw Error(ErrorCode::Type, "`{}` is misaligned: its address {:#x} is no multiple of {}",
                 parameter.declared.name, byte, view.width / 2)
         .at(parameter.declared.location)
-        .with_fix("pass a copy, such as PyTorch's `.clone()`; a tensor that is mapped from a file may start at any byte");
+        .with_fix(
+            "pass a copy, such as PyTorch's `.clone()`; a tensor that is mapped from a file may "
+            "start at any byte");
   }
   refuse(ErrorCode::Type, parameter, "at {:#x} reaches outside the address space", byte);
 }
@@ -156,6 +157,88 @@ void copy_sizes(const tb_tensor& tensor, int rank, int64_t* lengths, int64_t* st
     // It wraps only after a size that is past the limit.
     dense *= std::max<int64_t>(length, 1);
   }
+}
+
+/// Narrows the measured view of a whole tensor to the region that is in memory.
+[[gnu::noinline]] void take_region(Binding::Tensor& bound, Binding& binding) {
+  const tb_tensor& tensor = *bound.descriptor;
+  View& view = bound.view;
+  if (view.rank > 0 && (tensor.region->start == nullptr || tensor.region->shape == nullptr)) {
+    refuse(ErrorCode::Type, *bound.parameter, "has a region with a null start or shape");
+  }
+  int64_t* const start = binding.regions.extend(2 * static_cast<size_t>(view.rank));
+  int64_t* const lengths = std::copy_n(tensor.region->start, view.rank, start);
+  std::copy_n(tensor.region->shape, view.rank, lengths);
+  for (int axis = 0; axis < view.rank; ++axis) {
+    if (start[axis] >= 0 && lengths[axis] >= 0 && lengths[axis] <= view.lengths[axis] - start[axis])
+      continue;
+    refuse(ErrorCode::Type, *bound.parameter,
+           "has shape {}, in which no region starts at {} and has shape {}",
+           to_tuple(view.lengths, view.rank), to_tuple(start, view.rank),
+           to_tuple(lengths, view.rank));
+  }
+  // With nothing in memory any strides are true, and the whole tensor's pass the most facts.
+  const bool is_empty = std::count(lengths, lengths + view.rank, 0) > 0;
+  if (is_empty || tensor.strides == nullptr) {
+    int64_t dense = 1;
+    for (int axis = view.rank - 1; axis >= 0; --axis) {
+      view.strides[axis] = dense;
+      const int64_t length = std::max<int64_t>((is_empty ? view.lengths : lengths)[axis], 1);
+      if (__builtin_mul_overflow(dense, length, &dense)) dense = ir::kSizeLimit;
+    }
+    if (!measure(view)) refuse_sizes(*bound.parameter, view);
+  }
+  view.lengths = lengths;
+  measure(view);
+  bound.start = start;
+  binding.is_confined = true;
+}
+
+Share read_share(const tb_share* given) {
+  if (given == nullptr) throw Error(ErrorCode::Type, "the share is null");
+  const tb_share share = *given;
+  if (share.index >= share.count) {
+    throw Error(ErrorCode::Type, "there is no share {} of {}", share.index, share.count)
+        .with_fix("count shares from 0");
+  }
+  if (share.weights == nullptr) {
+    const auto fraction = [&](size_t k) {
+      return static_cast<double>(k) / static_cast<double>(share.count);
+    };
+    return {share.axis, fraction(share.index), fraction(share.index + 1)};
+  }
+  // Every share sums in the same order, so one's end is exactly the next one's start.
+  Share cut = {share.axis, 0, 0};
+  double total = 0;
+  for (size_t k = 0; k < share.count; ++k) {
+    const double weight = share.weights[k];
+    if (!std::isfinite(weight) || weight < 0) {
+      throw Error(ErrorCode::Type, "the weight of share {} is {}", k, weight);
+    }
+    if (k == share.index) cut = {share.axis, total, total + weight};
+    total += weight;
+  }
+  if (total == 0 || !std::isfinite(total)) {
+    throw Error(ErrorCode::Type, "the weights of the shares add up to {}", total);
+  }
+  return {share.axis, cut.from / total, cut.to / total};
+}
+
+/// Returns the arguments before them.
+[[gnu::noinline]] Arguments take_shares(Arguments arguments, Binding& binding) {
+  for (; !arguments.empty() && arguments.back().kind == TB_ARG_SHARE;
+       arguments = arguments.first(arguments.size() - 1)) {
+    const Share share = read_share(arguments.back().as.share);
+    if (share.axis >= ir::kMaxGridRank) {
+      throw Error(ErrorCode::Type, "the share is of axis {}, which no grid has", share.axis);
+    }
+    if (std::ranges::count(binding.shares.items(), share.axis, &Share::axis) > 0) {
+      throw Error(ErrorCode::Type, "two shares cut axis {} of the grid", share.axis);
+    }
+    binding.shares.push_back(share);
+  }
+  binding.is_confined = true;
+  return arguments;
 }
 
 void bind_tensor(const Parameter& parameter, const tb_arg& argument, Purpose purpose,
@@ -195,6 +278,9 @@ void bind_tensor(const Parameter& parameter, const tb_arg& argument, Purpose pur
   view.width = parameter.widths[tensor.dtype];
   view.is_written = parameter.kind != Kind::In;
   if (!measure(view)) refuse_sizes(parameter, view);
+  bound.start = kCorner.data();
+  if (tensor.region != nullptr) [[unlikely]]
+    take_region(bound, binding);
 
   if (byte - 1 >= kAddressLimit || (view.origin & (view.width - 1)) != 0 ||
       view.low > view.origin) {
@@ -242,6 +328,11 @@ compile::ConstantKey read_constant(const Parameter& parameter, const tb_arg& giv
 
 void Binding::read(const Kernel& kernel, Arguments arguments, Purpose purpose) {
   static constexpr tb_arg kLeftOut = {TB_ARG_DEFAULT};
+  is_confined = false;
+  shares.clear();
+  regions.clear();
+  if (!arguments.empty() && arguments.back().kind == TB_ARG_SHARE) [[unlikely]]
+    arguments = take_shares(arguments, *this);
   check_count(kernel, arguments);
   keys.clear();
   tensors.clear();
@@ -261,6 +352,18 @@ void Binding::read(const Kernel& kernel, Arguments arguments, Purpose purpose) {
     } else {
       inputs.push_back(read_scalar(parameter, argument));
     }
+  }
+  if (is_confined) [[unlikely]]
+    confine();
+}
+
+void Binding::confine() {
+  // A tile's size decides where a grid is cut and what a share touches, so no device has its own.
+  open_constants.clear();
+  for (const Tensor& tensor : tensors.items()) {
+    const View whole = tensor.whole();
+    inputs[reinterpret_cast<const ir::Bits*>(whole.lengths) - inputs.items().data() - 1] =
+        whole.address();
   }
 }
 

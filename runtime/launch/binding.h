@@ -31,6 +31,13 @@ class StackVector {
 /// An explanation touches no memory, so it takes placeholders, and tensors on any one device.
 enum class Purpose : uint8_t { Run, Explain };
 
+/// The trips of one range of the grid that lie between two fractions of them all.
+struct Share {
+  size_t axis;
+  double from;
+  double to;
+};
+
 struct Binding {
   /// Checks each argument by itself. Throws `type` or `limit`.
   Binding(const Kernel& kernel, Arguments arguments, Purpose purpose) {
@@ -59,7 +66,15 @@ struct Binding {
   struct Tensor {
     const Parameter* parameter;
     const tb_tensor* descriptor;
-    View view;  ///< Its lengths and strides lie in `inputs`.
+    /// What is in memory. Its strides lie in `inputs`, right after the whole tensor's lengths.
+    View view;
+    const int64_t* start;  ///< Where `view` lies in the whole tensor.
+
+    /// As the kernel sees it, and as if it all were in memory. It is not measured.
+    View whole() const {
+      const uint64_t origin = view.is_empty ? 0 : view.origin - view.distance_to(start);
+      return {origin, view.strides - view.rank, view.strides, view.rank, view.width};
+    }
 
     const std::string& name() const { return parameter->declared.name; }
     bool is_placeholder() const { return (descriptor->flags & TB_TENSOR_PLACEHOLDER) != 0; }
@@ -70,6 +85,14 @@ struct Binding {
   StackVector<compile::ConstantKey, compile::kMaxParameters> constants;
   StackVector<OpenConstant, compile::kMaxParameters> open_constants;
   StackVector<ir::Bits, compile::kMaxInputs> inputs;
+
+  /// It has a share, or a tensor that holds only a region.
+  bool is_confined;
+  StackVector<Share, ir::kMaxGridRank> shares;
+  StackVector<int64_t, compile::kMaxParameters * 2 * ir::kMaxRank> regions;
+
+ private:
+  void confine();
 };
 
 /// Throws if there are more arguments than parameters.

@@ -5,6 +5,7 @@
 #include <limits>
 
 #include "runtime/launch/placement.h"
+#include "runtime/launch/share.h"
 
 namespace tilebound::launch {
 namespace {
@@ -136,7 +137,8 @@ void CheckedLaunch::recall_or_decide(const Kernel& kernel, const Choice* choice,
                                      const CheckOptions& options) {
   if (choice != nullptr) binding_.take(*choice);
   const compile::Hints hints = choice != nullptr ? choice->hints : compile::Hints{};
-  if (options.purpose != Purpose::Run) return decide(kernel, hints, options);
+  if (options.purpose != Purpose::Run || binding_.is_confined)
+    return decide(kernel, hints, options);
 
   DecisionKey key;
   write_key(binding_, device_, hints, key);
@@ -169,37 +171,61 @@ void CheckedLaunch::recall_or_decide(const Kernel& kernel, const Choice* choice,
 void CheckedLaunch::decide(const Kernel& kernel, const compile::Hints& hints,
                            const CheckOptions& options) {
   const std::span<const ir::Bits> inputs = binding_.inputs.items();
-  specialisation_ =
-      &kernel.specialisations.find({binding_.keys.items(), binding_.constants.items(),
-                                    device_ != nullptr && device_->is_reference, inputs, hints, device_});
+  specialisation_ = &kernel.specialisations.find({binding_.keys.items(), binding_.constants.items(),
+                                                  device_ != nullptr && device_->is_reference,
+                                                  inputs, hints, device_, binding_.is_confined});
+  if (binding_.is_confined) [[unlikely]]
+    return decide_confined(options);
+  choose_repacks(inputs, options);
+  specialisation_->check_launch(inputs);
+  variant_ = &specialisation_->variant_for(place_and_observe(nullptr));
+  fill_arguments(inputs, options);
+}
+
+// Out of line, so that no other launch has a `Confinement` in its frame.
+[[gnu::noinline]] void CheckedLaunch::decide_confined(const CheckOptions& options) {
+  const compile::Specialisation& plain = *specialisation_;
+  plain.check_launch(binding_.inputs.items());
+  Confinement confinement(binding_, plain);
+  confinement.check_regions();
+  choose_repacks(confinement.inputs_of_parts(), options);
+  if (specialisation_ != &plain) specialisation_->check_launch(binding_.inputs.items());
+  variant_ = &specialisation_->variant_for(place_and_observe(&confinement));
+  fill_arguments(confinement.inputs(), options);
+}
+
+void CheckedLaunch::choose_repacks(std::span<const ir::Bits> inputs, const CheckOptions& options) {
   if (const host::Backend* backend = device_ != nullptr ? &device_->backend : options.backend) {
     specialisation_ =
         &specialisation_->with_paying_repacks(inputs, backend->plugin()->product_row_alignment);
   }
-  specialisation_->check_launch(inputs);
+}
 
-  variant_ = &specialisation_->variant_for(place_and_observe(*specialisation_));
+void CheckedLaunch::fill_arguments(std::span<const ir::Bits> inputs, const CheckOptions& options) {
   const ir::ScalarProgram& host_values = variant_->arguments();
   slots_.values = {slot_room_.data(), slots_.end_scratch + host_values.output_count()};
   host_values.run(inputs, slots_.values.subspan(slots_.end_scratch));
   if (options.purpose == Purpose::Run) program_ = &variant_->program_on(*device_);
 }
 
-/// Fills in the tensors' slots, and finds the helpful facts that hold.
-compile::Facts CheckedLaunch::place_and_observe(const compile::Specialisation& specialisation) {
+/// Fills in the tensors' slots, and finds the helpful facts that hold. Under a confinement the
+/// facts are about whole tensors, as the proofs are, and the slots and the reach about their parts.
+compile::Facts CheckedLaunch::place_and_observe(Confinement* confinement) {
+  const compile::Specialisation& specialisation = *specialisation_;
   const std::span<const ir::Tensor> scratch = specialisation.scratch();
   slots_.first_scratch = binding_.tensors.size();
   slots_.end_scratch = slots_.first_scratch + scratch.size();
   compile::Facts facts(slots_.end_scratch);
   int64_t reach = 0;
   size_t number = 0;
-  const auto place = [&](const View& view, unsigned private_strides) {
-    slot_room_[number] = view.address();
-    observe_layout(view, private_strides, number++, facts);
+  const auto place = [&](const View& view) {
+    slot_room_[number++] = view.address();
     reach = std::max(reach, view.reach);
   };
   for (const Binding::Tensor& tensor : binding_.tensors.items()) {
-    place(tensor.view, specialisation.private_strides(number));
+    observe_layout(confinement != nullptr ? tensor.whole() : tensor.view,
+                   specialisation.private_strides(number), number, facts);
+    place(confinement != nullptr ? confinement->place_part(number) : tensor.view);
   }
 
   if (const ir::ScalarProgram& sizes = specialisation.sizes(); sizes.output_count() > 0 || !scratch.empty()) {
@@ -211,9 +237,11 @@ compile::Facts CheckedLaunch::place_and_observe(const compile::Specialisation& s
       if (*next++ != 0) facts.set_size_fact(fact);
     }
     for (const ir::Tensor& tensor : scratch) {
-      const View view = place_scratch(tensor, next, slots_.scratch_bytes);
+      View view = place_scratch(tensor, next, slots_.scratch_bytes);
+      observe_layout(view, 0, number, facts);
+      if (confinement != nullptr) confinement->narrow_copy(specialisation, tensor, view);
       if (view.is_packed()) slots_.packed_scratch |= 1U << (number - slots_.first_scratch);
-      place(view, 0);
+      place(view);
       next += 2 * view.rank;
       slots_.scratch_bytes = (view.end_byte() + kScratchAlignment - 1) & ~(kScratchAlignment - 1);
       if (tensor.starts_as_zeros) slots_.zeroed_bytes = view.end_byte();

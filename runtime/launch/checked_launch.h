@@ -5,6 +5,8 @@
 
 namespace tilebound::launch {
 
+class Confinement;
+
 /// What a plugin is given, but for the memory that belongs to the stream.
 struct Slots {
   /// Each tensor's address, then the proved program's arguments. The entries from `first_scratch`
@@ -62,7 +64,10 @@ class CheckedLaunch {
  private:
   void recall_or_decide(const Kernel& kernel, const Choice* choice, const CheckOptions& options);
   void decide(const Kernel& kernel, const compile::Hints& hints, const CheckOptions& options);
-  compile::Facts place_and_observe(const compile::Specialisation& specialisation);
+  void decide_confined(const CheckOptions& options);
+  void choose_repacks(std::span<const ir::Bits> inputs, const CheckOptions& options);
+  compile::Facts place_and_observe(Confinement* confinement);
+  void fill_arguments(std::span<const ir::Bits> inputs, const CheckOptions& options);
 
   const host::Device* device_;
   const compile::Specialisation* specialisation_;

@@ -34,7 +34,7 @@ void explain_launch(const Kernel& kernel, const host::Device* device, Arguments 
   take_plan(checked.variant(), explanation);
   describe_repacks(checked, explanation.schedule);
   for (const Binding::Tensor& tensor : checked.binding().tensors.items()) {
-    const View& view = tensor.view;
+    const View view = tensor.whole();
     const int64_t* strides =
         tensor.descriptor->strides != nullptr ? tensor.descriptor->strides : view.strides;
     explanation.tensors.push_back({&tensor.parameter->declared,
@@ -84,7 +84,8 @@ void explain_stated_facts(const Kernel& kernel, bool is_for_reference, Arguments
     }
   }
 
-  const compile::Specialisation specialisation(kernel.module, kernel.declared, {tensors, constants, is_for_reference});
+  const compile::Specialisation specialisation(kernel.module, kernel.declared,
+                                               {tensors, constants, is_for_reference});
   specialisation.raise_refusal();
   for (const compile::Pins::Pin& pin : specialisation.pins().list()) {
     explanation.stand_ins.push_back(

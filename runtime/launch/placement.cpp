@@ -1,5 +1,7 @@
 #include "runtime/launch/placement.h"
 
+#include <algorithm>
+
 #include "runtime/launch/overlap.h"
 
 namespace tilebound::launch {
@@ -23,9 +25,10 @@ std::string describe_layout(const Tensor& tensor) {
 }
 
 /// `written` has the meeting's first position. `other` is the same tensor if it meets itself.
-[[noreturn, gnu::cold]] void refuse(const Tensor& written, const Tensor& other,
-                                    const Meeting& meeting) {
+[[noreturn, gnu::cold]] void refuse(const Tensor& written, const Tensor& other, Meeting meeting) {
   const bool is_alone = &written == &other;
+  for (int k = 0; k < written.view.rank; ++k) meeting.first[k] += written.start[k];
+  for (int k = 0; k < other.view.rank; ++k) meeting.second[k] += other.start[k];
   const std::string first = to_tuple(meeting.first.data(), written.view.rank);
   const std::string second = to_tuple(meeting.second.data(), other.view.rank);
   Error error(ErrorCode::Overlap, "`{}` is written, ", written.name());
@@ -43,7 +46,7 @@ std::string describe_layout(const Tensor& tensor) {
     error.witness = fmt::format(
         R"({{"tensor": "{0}", "shape": {1}, "parties": [{{"tensor": "{0}", "position": {2}}}, )"
         R"({{"tensor": "{3}", "position": {4}}}]}})",
-        written.name(), to_json_array(written.view.lengths, written.view.rank),
+        written.name(), to_json_array(written.whole().lengths, written.view.rank),
         to_json_array(meeting.first.data(), written.view.rank), other.name(),
         to_json_array(meeting.second.data(), other.view.rank));
   }
@@ -56,13 +59,21 @@ std::string describe_layout(const Tensor& tensor) {
                     : "pass tensors that share no written byte, or the very same view as both");
 }
 
+/// For two tensors of one rank.
+bool are_same_region(const Tensor& a, const Tensor& b) {
+  const int rank = a.view.rank;
+  return std::equal(a.start, a.start + rank, b.start) &&
+         std::equal(a.whole().lengths, a.whole().lengths + rank, b.whole().lengths);
+}
+
 /// For two tensors whose ranges of bytes meet, one of which at least is written.
 [[gnu::noinline]] void check_pair(Binding& binding, size_t earlier, size_t later) {
   const Tensor& a = binding.tensors[earlier];
   const Tensor& b = binding.tensors[later];
   const auto is_same_as_later = [&](size_t k) {
     return binding.keys[k].dtype == binding.keys[later].dtype &&
-           have_same_positions(binding.tensors[k].view, b.view);
+           have_same_positions(binding.tensors[k].view, b.view) &&
+           (!binding.is_confined || are_same_region(binding.tensors[k], b));
   };
   if (is_same_as_later(earlier)) {
     size_t first = 0;

@@ -28,6 +28,14 @@ struct View {
   bool is_packed() const { return width == 1; }
   /// As a launch input and as a slot.
   uint64_t address() const { return is_packed() ? origin : origin / 2; }
+  /// From its origin to the element at `position`, in arithmetic that wraps.
+  uint64_t distance_to(const int64_t* position) const {
+    uint64_t elements = 0;
+    for (int axis = 0; axis < rank; ++axis) {
+      elements += static_cast<uint64_t>(position[axis]) * strides[axis];
+    }
+    return elements * width;
+  }
   uint64_t first_byte() const { return low / 2; }
   uint64_t end_byte() const { return (high + 1) / 2; }
 };

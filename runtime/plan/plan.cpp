@@ -1,6 +1,7 @@
 #include "runtime/plan/plan.h"
 
 #include "runtime/ir/verifier.h"
+#include "runtime/plan/confinement.h"
 #include "runtime/plan/edges.h"
 #include "runtime/plan/normalize.h"
 #include "runtime/plan/outline.h"
@@ -50,6 +51,7 @@ Plan make_plan(const Checked& checked, const Observed& observed, Reporting repor
   plan.report.launch_checks = checked.launch_checks->descriptions();
   ir::Program decided = decide_variant(checked, observed, reporting, plan.report);
   decided.body.yields.clear();
+  if (checked.is_confined) decided = confine(decided, observed.reach_fits_32_bits);
   outline(std::move(decided), plan);
   return plan;
 }
