@@ -31,6 +31,7 @@ add_subdirectory(backends/sim)
 add_subdirectory(backends/cuda/emit)
 add_subdirectory(backends/cuda)
 add_subdirectory(backends/hip/emit)
+add_subdirectory(backends/hip)
 
 add_subdirectory(plugins/conformance)
 add_subdirectory(frontend_api/cli)

@@ -2,6 +2,9 @@
 
 #include <dlfcn.h>
 
+#include <cerrno>
+#include <cstring>
+
 #include "runtime/support/error.h"
 
 namespace tilebound::gpu {
@@ -14,7 +17,9 @@ SharedLibrary::SharedLibrary(std::string_view what, const std::vector<std::strin
     handle_ = dlopen(candidate.c_str(), RTLD_LAZY | RTLD_LOCAL);
     name_ = candidate;
     if (handle_) return;
-    missing.notes.emplace_back(dlerror());
+    const std::string& reason = missing.notes.emplace_back(dlerror());
+    const bool is_absent = reason.starts_with(candidate + ":") && reason.ends_with(std::strerror(ENOENT));
+    if (!is_absent) missing.message = fmt::format("{} did not load: {}", what, reason);
   }
   throw std::move(missing).with_fix(std::string(fix));
 }

@@ -1,0 +1,79 @@
+#include "backends/hip/backend.h"
+
+#include "backends/hip/device.h"
+#include "backends/hip/emit/emit.h"
+#include "runtime/ir/text.h"
+
+namespace tilebound::hip {
+namespace {
+
+/// A program on its way to LLVM.
+struct Translation {
+  explicit Translation(const sdk::Source& source)
+      : architecture(source.arch),
+        program(ir::parse_program(source.ir)),
+        lowered(gpu::lower(program, architecture.target())) {
+    for (const gpu::Recipe& recipe : lowered.recipes) gpu::Arguments::check_count(recipe);
+  }
+
+  Architecture architecture;
+  ir::Program program;
+  gpu::Lowered lowered;
+};
+
+template <size_t kSize>
+std::string text_of(const std::array<char, kSize>& field) {
+  return {field.begin(), std::ranges::find(field, '\0')};
+}
+
+}  // namespace
+
+const Runtime& Backend::runtime() {
+  const std::lock_guard lock(mutex_);
+  return runtime_ ? *runtime_ : runtime_.emplace(context_.text("runtime"));
+}
+
+sdk::CompilerInfo Backend::describe_compiler() {
+  return {compiler_version(), architecture_names()};
+}
+
+sdk::Compiled Backend::compile(const sdk::Source& source) {
+  const auto [architecture, program, lowered] = Translation(source);
+  CodeObject code = hip::compile(program, lowered, architecture);
+  Artifact artifact{std::string(source.arch), std::move(code.bytes),
+                    gpu::LaunchPlan::for_program(program)};
+  for (size_t k = 0; k < code.entries.size(); ++k) {
+    artifact.plan.entries.push_back({code.entries[k].name, lowered.recipes[k]});
+    artifact.prints.push_back(code.entries[k].prints ? 1 : 0);
+  }
+  return {write_artifact(std::move(artifact)), lowered.report + code.report};
+}
+
+std::string Backend::emit(const sdk::Source& source, std::string_view stage) {
+  if (stage != "source" && stage != "asm") return sdk::Backend::emit(source, stage);
+  const auto [architecture, program, lowered] = Translation(source);
+  return (stage == "source" ? emit_source : emit_assembly)(program, lowered, architecture);
+}
+
+std::vector<sdk::DeviceInfo> Backend::list_devices() {
+  const Runtime& api = runtime();
+  int count = 0;
+  api.device_get_count(&count);
+  std::vector<sdk::DeviceInfo> devices;
+  for (int ordinal = 0; ordinal < count; ++ordinal) {
+    DeviceProperties properties{};
+    api.get_device_properties(&properties, ordinal);
+    devices.push_back({.name = fmt::format("hip:{}", ordinal),
+                       .arch = text_of(properties.target),
+                       .description = text_of(properties.name),
+                       .memory_kind = sdk::MemoryKind::Hip,
+                       .memory_index = ordinal});
+  }
+  return devices;
+}
+
+std::unique_ptr<sdk::Device> Backend::open_device(size_t index) {
+  return std::make_unique<Device>(runtime(), static_cast<int>(index), context_);
+}
+
+}  // namespace tilebound::hip
