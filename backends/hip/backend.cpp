@@ -34,7 +34,9 @@ const Runtime& Backend::runtime() {
 }
 
 sdk::CompilerInfo Backend::describe_compiler() {
-  return {compiler_version(), architecture_names()};
+  return {.version = compiler_version(),
+          .archs = architecture_names(),
+          .bundle_archs = {"gfx90a", "gfx942", "gfx950", "gfx1100"}};
 }
 
 sdk::Compiled Backend::compile(const sdk::Source& source) {

@@ -103,6 +103,12 @@ bool runs_on(const std::string& code, const std::string& device) {
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
 
+/// No part of HIP: it is for tests in other languages.
+int device_of_last_launch(void** stream) {
+  *stream = state.launches.back().stream;
+  return state.launches.back().device;
+}
+
 int hipRuntimeGetVersion(int* out) {
   return call(__func__, kAny, [&] { *out = 60342134; });
 }
