@@ -11,6 +11,10 @@ using ir::OpKind;
 constexpr int64_t kMaxLanesOfOneThread = 4;
 /// Hardware blocks of this size fill a multiprocessor, which takes few blocks at a time.
 constexpr int kGroupThreads = 128;
+/// A wider wave takes no more, since each test of its lanes fills more of its scalar registers.
+constexpr int64_t kReducedLanesOfWave = 1024;
+/// A scan holds several values for each lane, and exchanges each with other threads.
+constexpr int64_t kMostScannedLanesOfThread = 16;
 
 /// What the body of a block loop asks of its threads.
 struct Demand {
@@ -22,9 +26,12 @@ struct Demand {
 
 /// A thread needs several loads in flight, and work to set against what it pays once for each
 /// fold or product. Past that, more threads hide more latency.
-int64_t lanes_per_thread_for(const Dataflow& dataflow, const ir::Op& op) {
+int64_t lanes_per_thread_for(const Dataflow& dataflow, const ir::Op& op, const Target& target) {
   if (op.kind == OpKind::Dot) return 64;
-  if (op.kind == OpKind::Reduce) return 32;
+  if (op.kind == OpKind::Reduce) {
+    const int registers = dataflow.dtype_of(op.result()) == ir::DType::F64 ? 2 : 1;
+    return kReducedLanesOfWave / target.wave_size / registers;
+  }
   if (op.kind == OpKind::Permute && dataflow.is_held(op.result())) return 16;
   if (!ir::is_access(op.kind) || op.as<ir::Access>().shape.empty()) return 1;
   const ir::DType dtype = dataflow.program().tensors[op.as<ir::Access>().tensor].dtype;
@@ -32,8 +39,9 @@ int64_t lanes_per_thread_for(const Dataflow& dataflow, const ir::Op& op) {
   return std::clamp(2 * kVectorBytes / ir::bytes_of(dtype), 4, 16);
 }
 
-Demand measure_demand(const Dataflow& dataflow, const ir::Region& body) {
+Demand measure_demand(const Dataflow& dataflow, const ir::Region& body, const Target& target) {
   Demand demand;
+  bool has_scan = false;
   ir::for_each_op(body, [&](const ir::Op& op) {
     const auto weigh = [&](ir::Value value) {
       const int64_t lanes = ir::lane_count(dataflow.shape_of(value));
@@ -47,8 +55,12 @@ Demand measure_demand(const Dataflow& dataflow, const ir::Region& body) {
       const ir::Tensor& tensor = dataflow.program().tensors[op.as<ir::Access>().tensor];
       demand.has_shared_tensor |= tensor.kind == ir::Tensor::Kind::Shared;
     }
-    demand.lanes_per_thread = std::max(demand.lanes_per_thread, lanes_per_thread_for(dataflow, op));
+    demand.lanes_per_thread =
+        std::max(demand.lanes_per_thread, lanes_per_thread_for(dataflow, op, target));
+    has_scan |= op.kind == OpKind::Scan;
   });
+  if (has_scan)
+    demand.lanes_per_thread = std::min(demand.lanes_per_thread, kMostScannedLanesOfThread);
   return demand;
 }
 
@@ -104,8 +116,8 @@ std::vector<int> choose_order(const Dataflow& dataflow, const ir::Op& block_loop
 Schedule make_schedule(const Dataflow& dataflow, const ir::Op& block_loop, const Target& target) {
   const ir::Region& body = block_loop.regions[0];
   Schedule schedule;
-  schedule.threads =
-      choose_threads(measure_demand(dataflow, body), block_loop.as<ir::Grid>().threads, target);
+  schedule.threads = choose_threads(measure_demand(dataflow, body, target),
+                                    block_loop.as<ir::Grid>().threads, target);
   if (schedule.threads <= target.wave_size) {
     schedule.blocks_per_group = kGroupThreads / schedule.threads;
   }

@@ -1,7 +1,9 @@
 #include "backends/hip/emit/emit.h"
 
+#include <llvm-c/Support.h>
 #include <llvm-c/Target.h>
 
+#include <array>
 #include <mutex>
 
 #include "backends/gpu/entry_name.h"
@@ -24,6 +26,10 @@ void register_amdgpu() {
     LLVMInitializeAMDGPUTarget();
     LLVMInitializeAMDGPUTargetMC();
     LLVMInitializeAMDGPUAsmPrinter();
+    // The general measure of register pressure undercounts bools, which take scalar registers. The
+    // options are those of this plugin's own copy of LLVM.
+    const std::array options = {"tilebound", "-amdgpu-use-amdgpu-trackers"};
+    LLVMParseCommandLineOptions(options.size(), options.data(), nullptr);
   });
 }
 

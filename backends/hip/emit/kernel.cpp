@@ -4,6 +4,7 @@
 
 #include <bit>
 #include <optional>
+#include <utility>
 
 #include "backends/hip/emit/numbers.h"
 #include "backends/hip/emit/records.h"
@@ -44,6 +45,17 @@ Val vector_of(std::span<const Val> scalars) {
   return vector;
 }
 
+/// Has `value` computed by here, with no instruction.
+void pin(Val value) {
+  if (bits_of(value.element()) < 32) value = unsigned_cast(value, Element::I32);
+  LLVMTypeRef operand = LLVMTypeOf(value.handle);
+  LLVMTypeRef type =
+      LLVMFunctionType(LLVMVoidTypeInContext(value.function->context()), &operand, 1, 0);
+  LLVMValueRef nothing =
+      LLVMGetInlineAsm(type, "", 0, "v", 1, /*HasSideEffects=*/1, 0, LLVMInlineAsmDialectATT, 0);
+  LLVMBuildCall2(value.function->builder(), type, nothing, &value.handle, 1, "");
+}
+
 class KernelEmitter {
  public:
   KernelEmitter(llvm::Module& module, const std::string& name, const gpu::Kernel& kernel,
@@ -60,6 +72,7 @@ class KernelEmitter {
       tables_.push_back(code_.constant_array(std::span(table)));
     gpu::for_each_instruction(kernel.body, [&](const Instruction& instruction) {
       for (const Register result : instruction.results) ++registers_[result.id].writes;
+      for (const Register operand : instruction.operands) ++registers_[operand.id].reads_left;
     });
     // The mask tells the optimiser the range. The code generator knows it, and drops the mask.
     thread_ = code_.call_intrinsic("llvm.amdgcn.workitem.id.x", {}, {}) &
@@ -67,12 +80,15 @@ class KernelEmitter {
   }
 
   void emit(const std::vector<Instruction>& list) {
+    std::vector<Register> outer = std::exchange(unpinned_, {});
     for (const Instruction& instruction : list) emit(instruction);
+    unpinned_ = std::move(outer);
   }
 
  private:
   struct RegisterState {
     int writes = 0;
+    int reads_left = 0;
     Val value;                               ///< Of one that is written once.
     std::optional<llvm::Variable> variable;  ///< Of any other.
   };
@@ -127,6 +143,19 @@ class KernelEmitter {
     }
   }
 
+  bool is_float_arithmetic(const Instruction& instruction) const {
+    return instruction.code == Code::Compute && instruction.operation < ir::OpKind::Cast &&
+           ir::is_float(kernel_.dtype_of(instruction.results[0]));
+  }
+
+  /// Each conditional store is a branch. LLVM would move the whole computation of a lane down to
+  /// its store, and keep the inputs of all the later lanes in registers meanwhile.
+  void pin_pending_results() {
+    for (const Register result : std::exchange(unpinned_, {})) {
+      if (registers_[result.id].reads_left > 0) pin(read(result));
+    }
+  }
+
   Val condition(const Instruction& instruction) {
     return instruction.when ? read(instruction.when) : code_.boolean(true);
   }
@@ -140,7 +169,11 @@ class KernelEmitter {
 
   void emit(const Instruction& instruction) {
     std::vector<Val> in;
-    for (const Register operand : instruction.operands) in.push_back(read(operand));
+    for (const Register operand : instruction.operands) {
+      in.push_back(read(operand));
+      --registers_[operand.id].reads_left;
+    }
+    if (is_float_arithmetic(instruction)) unpinned_.push_back(instruction.results[0]);
     switch (instruction.code) {
       case Code::Load: return load(instruction, in[0]);
       case Code::Store: return store(instruction, in);
@@ -224,9 +257,9 @@ class KernelEmitter {
     for (const Val value : in.subspan(1))
       elements.push_back(to_stored(kernel_.dtype_of(access.operands.back()), value));
     const Element word = llvm::integer_of(std::min(8 * gpu::bytes_moved(kernel_, access), 32));
-    code_.when(condition(access), [&] {
-      code_.store_aligned(place_of(access, in[0]), bitcast(vector_of(elements), word));
-    });
+    const Val words = bitcast(vector_of(elements), word);
+    if (access.when) pin_pending_results();
+    code_.when(condition(access), [&] { code_.store_aligned(place_of(access, in[0]), words); });
   }
 
   Val atomic(const Instruction& update, DType dtype, std::span<const Val> in) {
@@ -277,6 +310,7 @@ class KernelEmitter {
   const gpu::Target& target_;
   Function code_;
   std::vector<RegisterState> registers_;
+  std::vector<Register> unpinned_;  ///< Of the list that is being emitted.
   std::vector<Val> tables_;
   Val shared_;
   Val thread_;
