@@ -26,9 +26,10 @@ void register_amdgpu() {
     LLVMInitializeAMDGPUTarget();
     LLVMInitializeAMDGPUTargetMC();
     LLVMInitializeAMDGPUAsmPrinter();
-    // The general measure of register pressure undercounts bools, which take scalar registers. The
-    // options are those of this plugin's own copy of LLVM.
-    const std::array options = {"tilebound", "-amdgpu-use-amdgpu-trackers"};
+    // The general measure of register pressure undercounts bools, and sinking moves a product away
+    // from the loads of its operands. Both spill. The options are this plugin's own LLVM's.
+    const std::array options = {"tilebound", "-amdgpu-use-amdgpu-trackers",
+                                "-disable-machine-sink"};
     LLVMParseCommandLineOptions(options.size(), options.data(), nullptr);
   });
 }

@@ -3,11 +3,10 @@
 #include <llvm-c/Core.h>
 
 #include <bit>
-#include <optional>
-#include <utility>
 
 #include "backends/hip/emit/numbers.h"
 #include "backends/hip/emit/records.h"
+#include "backends/hip/emit/registers.h"
 #include "backends/hip/emit/wave.h"
 #include "backends/llvm/arithmetic.h"
 
@@ -45,17 +44,6 @@ Val vector_of(std::span<const Val> scalars) {
   return vector;
 }
 
-/// Has `value` computed by here, with no instruction.
-void pin(Val value) {
-  if (bits_of(value.element()) < 32) value = unsigned_cast(value, Element::I32);
-  LLVMTypeRef operand = LLVMTypeOf(value.handle);
-  LLVMTypeRef type =
-      LLVMFunctionType(LLVMVoidTypeInContext(value.function->context()), &operand, 1, 0);
-  LLVMValueRef nothing =
-      LLVMGetInlineAsm(type, "", 0, "v", 1, /*HasSideEffects=*/1, 0, LLVMInlineAsmDialectATT, 0);
-  LLVMBuildCall2(value.function->builder(), type, nothing, &value.handle, 1, "");
-}
-
 class KernelEmitter {
  public:
   KernelEmitter(llvm::Module& module, const std::string& name, const gpu::Kernel& kernel,
@@ -65,34 +53,25 @@ class KernelEmitter {
         target_(target),
         code_(module, name, std::vector(argument_count(kernel, recipe), Element::I64),
               Function::Linkage::Exported),
-        registers_(kernel.dtypes.size()) {
+        registers_(kernel) {
     describe_launch();
     declare_shared_memory(module);
     for (const std::vector<int32_t>& table : kernel.tables)
       tables_.push_back(code_.constant_array(std::span(table)));
-    gpu::for_each_instruction(kernel.body, [&](const Instruction& instruction) {
-      for (const Register result : instruction.results) ++registers_[result.id].writes;
-      for (const Register operand : instruction.operands) ++registers_[operand.id].reads_left;
-    });
     // The mask tells the optimiser the range. The code generator knows it, and drops the mask.
     thread_ = code_.call_intrinsic("llvm.amdgcn.workitem.id.x", {}, {}) &
               (std::bit_ceil<unsigned>(recipe.threads) - 1);
   }
 
   void emit(const std::vector<Instruction>& list) {
-    std::vector<Register> outer = std::exchange(unpinned_, {});
-    for (const Instruction& instruction : list) emit(instruction);
-    unpinned_ = std::move(outer);
+    registers_.nest([&] {
+      for (const Instruction& instruction : list) {
+        if (!registers_.is_repeated(instruction)) emit(instruction);
+      }
+    });
   }
 
  private:
-  struct RegisterState {
-    int writes = 0;
-    int reads_left = 0;
-    Val value;                               ///< Of one that is written once.
-    std::optional<llvm::Variable> variable;  ///< Of any other.
-  };
-
   void describe_launch() {
     LLVMSetFunctionCallConv(code_.handle(), LLVMAMDGPUKERNELCallConv);
     LLVMSetVisibility(code_.handle(), LLVMProtectedVisibility);
@@ -127,37 +106,8 @@ class KernelEmitter {
             argument(first + 2)};
   }
 
-  Val read(Register source) const {
-    const RegisterState& state = registers_[source.id];
-    return state.variable ? state.variable->get() : state.value;
-  }
-
-  void write(Register result, Val value) {
-    RegisterState& state = registers_[result.id];
-    if (state.writes == 1) {
-      state.value = value;
-    } else if (state.variable) {
-      state.variable->set(value);
-    } else {
-      state.variable.emplace(value);
-    }
-  }
-
-  bool is_float_arithmetic(const Instruction& instruction) const {
-    return instruction.code == Code::Compute && instruction.operation < ir::OpKind::Cast &&
-           ir::is_float(kernel_.dtype_of(instruction.results[0]));
-  }
-
-  /// Each conditional store is a branch. LLVM would move the whole computation of a lane down to
-  /// its store, and keep the inputs of all the later lanes in registers meanwhile.
-  void pin_pending_results() {
-    for (const Register result : std::exchange(unpinned_, {})) {
-      if (registers_[result.id].reads_left > 0) pin(read(result));
-    }
-  }
-
   Val condition(const Instruction& instruction) {
-    return instruction.when ? read(instruction.when) : code_.boolean(true);
+    return instruction.when ? registers_.read(instruction.when) : code_.boolean(true);
   }
 
   /// What `make` gives where the instruction's condition holds, and zeros elsewhere.
@@ -169,20 +119,18 @@ class KernelEmitter {
 
   void emit(const Instruction& instruction) {
     std::vector<Val> in;
-    for (const Register operand : instruction.operands) {
-      in.push_back(read(operand));
-      --registers_[operand.id].reads_left;
-    }
-    if (is_float_arithmetic(instruction)) unpinned_.push_back(instruction.results[0]);
+    for (const Register operand : instruction.operands) in.push_back(registers_.read(operand));
     switch (instruction.code) {
       case Code::Load: return load(instruction, in[0]);
       case Code::Store: return store(instruction, in);
       case Code::WaveProduct: return multiply(instruction, in);
-      case Code::Barrier: return barrier(code_, instruction.scope);
+      case Code::Barrier: registers_.forget_tests(); return barrier(code_, instruction.scope);
       case Code::If:
         return code_.branch(
             in[0], [&] { emit(instruction.body); }, [&] { emit(instruction.otherwise); });
-      case Code::Loop: return code_.repeat([&] { emit(instruction.body); });
+      case Code::Loop:
+        registers_.forget_tests();
+        return code_.repeat([&] { emit(instruction.body); });
       case Code::Break: return code_.leave_loop();
       case Code::Return: return code_.leave();
       case Code::Fault:
@@ -191,7 +139,7 @@ class KernelEmitter {
             condition(instruction), [&] { record(instruction, in); }, Function::Odds::Rare);
       default:
         ensure(instruction.results.size() == 1, "an instruction has no form on an AMD GPU");
-        return write(instruction.results[0], value_of(instruction, in));
+        return registers_.write(instruction, 0, value_of(instruction, in));
     }
   }
 
@@ -247,8 +195,8 @@ class KernelEmitter {
       return loaded;
     });
     const Val elements = bitcast(words, llvm::stored_element_of(dtype));
-    for (int k = 0; k < std::ssize(access.results); ++k) {
-      write(access.results[k], from_stored(dtype, extract(elements, k)));
+    for (size_t k = 0; k < access.results.size(); ++k) {
+      registers_.write(access, k, from_stored(dtype, extract(elements, k)));
     }
   }
 
@@ -258,7 +206,7 @@ class KernelEmitter {
       elements.push_back(to_stored(kernel_.dtype_of(access.operands.back()), value));
     const Element word = llvm::integer_of(std::min(8 * gpu::bytes_moved(kernel_, access), 32));
     const Val words = bitcast(vector_of(elements), word);
-    if (access.when) pin_pending_results();
+    if (access.when) registers_.pin_results();
     code_.when(condition(access), [&] { code_.store_aligned(place_of(access, in[0]), words); });
   }
 
@@ -278,7 +226,7 @@ class KernelEmitter {
     const size_t words = (in.size() - sums) / 2;
     const Val d = wave_product(product, target_.matrix_cores, vector_of(in.first(sums)),
                                vector_of(in.subspan(sums, words)), vector_of(in.last(words)));
-    for (size_t k = 0; k < sums; ++k) write(product.results[k], extract(d, k));
+    for (size_t k = 0; k < sums; ++k) registers_.write(product, k, extract(d, k));
   }
 
   /// One thread looks, and tells the others through a word of shared memory that is not yet in use.
@@ -309,8 +257,7 @@ class KernelEmitter {
   const gpu::Recipe& recipe_;
   const gpu::Target& target_;
   Function code_;
-  std::vector<RegisterState> registers_;
-  std::vector<Register> unpinned_;  ///< Of the list that is being emitted.
+  Registers registers_;
   std::vector<Val> tables_;
   Val shared_;
   Val thread_;

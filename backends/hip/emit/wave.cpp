@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 
 namespace tilebound::hip {
 namespace {
@@ -23,26 +24,15 @@ Val move_words(Val value, const Move& move) {
   return bitcast(words, element);
 }
 
-/// A DPP control moves lanes within their row of 16 without a trip to the LDS unit.
-Val move_in_row(Val word, int control) {
-  llvm::Function& code = *word.function;
-  const Val every = like(word, 0xF);  // Row, and bank of a row.
-  return code.call_intrinsic(
-      "llvm.amdgcn.update.dpp", {code.type(Element::I32)},
-      {like(word, 0), word, like(word, control), every, every, code.boolean(true)});
-}
-
-Val exchange(Val word, int bits) {
-  constexpr int kRotateRowRight = 0x120;
-  if (bits == 8) return move_in_row(word, kRotateRowRight + 8);
-  if (bits < 4) {
-    int sources = 0;  // Two bits for each lane of a quad.
-    for (int lane = 0; lane < 4; ++lane) sources |= (lane ^ bits) << 2 * lane;
-    return move_in_row(word, sources);
-  }
-  // A swizzle's pattern is three masks of five bits: to and, to or and to xor the lane with.
-  return word.function->call_intrinsic("llvm.amdgcn.ds.swizzle", {},
-                                       {word, like(word, bits << 10 | 0x1F)});
+/// The DPP control that exchanges lanes which differ by `bits`, where there is one. It moves them
+/// within their row of 16, without a trip to the LDS unit.
+std::optional<int> exchange_in_row(int bits) {
+  constexpr int kRotateRight = 0x120;
+  if (bits == 8) return kRotateRight + 8;
+  if (bits >= 4) return std::nullopt;
+  int sources = 0;  // Two bits for each lane of a quad.
+  for (int lane = 0; lane < 4; ++lane) sources |= (lane ^ bits) << 2 * lane;
+  return sources;
 }
 
 constexpr unsigned bit(MatrixCores cores) { return 1U << static_cast<int>(cores); }
@@ -67,7 +57,6 @@ constexpr auto kMatrixInstructions = std::to_array<MatrixInstruction>({
     {DType::BF16, 16, kCdna, "llvm.amdgcn.mfma.f32.16x16x16bf16.1k", Element::I16},
     {DType::BF16, 32, kGfx950, "llvm.amdgcn.mfma.f32.16x16x32.bf16", Element::BF16},
     {DType::F32, 4, kCdna, "llvm.amdgcn.mfma.f32.16x16x4f32", Element::F32},
-    {DType::F32, 8, kGfx942, "llvm.amdgcn.mfma.f32.16x16x8.xf32", Element::F32},
     {DType::F64, 4, kCdna, "llvm.amdgcn.mfma.f64.16x16x4f64", Element::F64},
     {DType::I8, 16, kGfx90a, "llvm.amdgcn.mfma.i32.16x16x16i8", Element::I32},
     {DType::I8, 32, kGfx942 | kGfx950, "llvm.amdgcn.mfma.i32.16x16x32.i8", Element::I64},
@@ -90,8 +79,15 @@ Val shuffle(Val value, Val lane) {
 }
 
 Val shuffle_xor(Val value, int bits, Val own_lane) {
-  if (bits >= 32) return shuffle(value, own_lane ^ bits);
-  return move_words(value, [&](Val word) { return exchange(word, bits); });
+  const std::optional<int> control = exchange_in_row(bits);
+  if (!control) return shuffle(value, own_lane ^ bits);
+  llvm::Function& code = *value.function;
+  return move_words(value, [&](Val word) {
+    const Val every = like(word, 0xF);  // Row, and bank of a row.
+    return code.call_intrinsic(
+        "llvm.amdgcn.update.dpp", {code.type(Element::I32)},
+        {like(word, 0), word, like(word, *control), every, every, code.boolean(true)});
+  });
 }
 
 void barrier(llvm::Function& code, gpu::Scope scope) {
