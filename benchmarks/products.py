@@ -13,11 +13,14 @@ import statistics
 import tempfile
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 import torch
-from comparison import throughput, timing, triton_products
+from comparison import library_products, throughput, timing, triton_products
+from comparison.library_products import random
 from comparison.throughput import OURS
 from torch import Tensor
+from torch.nn import functional
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 import tilebound as tb
@@ -30,10 +33,17 @@ SHAPES = [
     (8192, 50304, 768),
     (8192, 50257, 768),
 ]
-
-
-def random(*shape: int) -> Tensor:
-    return torch.randn(shape, dtype=torch.bfloat16, device="cuda")
+NEIGHBOURS = [
+    (4160, 4160, 4160),
+    (3999, 4001, 4003),
+    (4099, 4093, 4091),
+    (4099, 4101, 4097),
+    (4093, 4111, 4091),
+    (4301, 4095, 4093),
+    (8191, 50261, 769),
+]
+VARIATIONS = Path(__file__).with_name("variations.tb")
+RAGGED = "ragged_product"
 
 
 def race(
@@ -52,24 +62,68 @@ def report(title: str, operations: float, seconds: dict[str, float]) -> None:
     )
 
 
+def race_matmul(title: str, ours: "partial[object]", rounds: int, **others: timing.Run) -> None:
+    a, b, out = ours.args
+    (m, k), n = a.shape, b.shape[1]
+    torch.compiler.reset()
+    runs: dict[str, timing.Run] = {
+        OURS: ours,
+        "cuBLAS": partial(torch.matmul, a, b, out=out),
+        "compile": partial(torch.compile(lambda a, b: a @ b, dynamic=False), a, b),
+        **others,
+    }
+    seconds = race(runs, out, a.float() @ b.float(), rounds)
+    report(f"matmul {m}x{n}x{k}, {title}", 2 * m * n * k, seconds)
+
+
 def matmul(rounds: int) -> None:
     for m, n, k in SHAPES:
-        a, b, out = random(m, k), random(k, n), random(m, n)
-        prepared = tb.kernels.matmul.prepare(a, b, out)
-        torch.compiler.reset()
-        runs: dict[str, timing.Run] = {
-            OURS: partial(tb.kernels.matmul, a, b, out),
-            "cuBLAS": partial(torch.matmul, a, b, out=out),
-            "compile": partial(torch.compile(lambda a, b: a @ b, dynamic=False), a, b),
-            "Triton": throughput.fastest(triton_products.MATMULS, [a, b, out]),
-        }
-        title = f"matmul {m}x{n}x{k}, {prepared.constants}, workspace {prepared.workspace_bytes}"
-        report(title, 2 * m * n * k, race(runs, out, a.float() @ b.float(), rounds))
+        tensors = [random(m, k), random(k, n), random(m, n)]
+        prepared = tb.kernels.matmul.prepare(*tensors)
+        race_matmul(
+            f"{prepared.constants}, {prepared.hints}, workspace {prepared.workspace_bytes}",
+            partial(tb.kernels.matmul, *tensors),
+            rounds,
+            Triton=throughput.fastest(triton_products.MATMULS, tensors),
+        )
+
+
+def neighbours(rounds: int) -> None:
+    """Naming the default tile keeps what the tuner found for `SHAPES` out of it."""
+    for m, n, k in NEIGHBOURS:
+        ours = partial(tb.kernels.matmul, random(m, k), random(k, n), random(m, n), BM=128, BN=256)
+        race_matmul("untuned", ours, rounds)
+
+
+def variations(rounds: int) -> None:
+    a, b, out = random(3, 4096, 4096)
+    bias = random(4096)
+    product = a.float() @ b.float()
+    run = partial(tb.load(VARIATIONS).product, bias=bias, c=out)
+    cases: dict[str, tuple[timing.Run, Tensor]] = {
+        "cuBLAS": (partial(torch.matmul, a, b, out=out), product),
+        "plain": (partial(run, a, b), product),
+        "a transposed": (partial(run, a.T.contiguous().T, b), product),
+        "b transposed": (partial(run, a, b.T.contiguous().T), product),
+    }
+    for number, activation in enumerate([functional.relu, functional.gelu, functional.silu], 1):
+        cases[activation.__name__] = partial(run, a, b, epilogue=number), activation(product + bias)
+    for tile in (256, 128, 64), (128, 256, 32), (128, 128, 64), (64, 64, 32), (32, 256, 64):
+        constants = dict(zip(["BM", "BN", "BK"], tile, strict=True))
+        cases[f"tile {tile}"] = partial(run, a, b, **constants), product
+    for size, columns in (2, 256), (4, 256), (2, 128):
+        name = f"clusters of {size}, {columns} columns"
+        cases[name] = partial(run, a, b, cluster=size, BN=columns), product
+    for name, (case, expected) in cases.items():
+        throughput.check(name, case, out, expected)
+    runs = {name: case for name, (case, _) in cases.items()}
+    for name, time in timing.take_turns(runs, timing.gpu_clock, CALLS, rounds).items():
+        print(f"4096x4096x4096, {name}: {2 * 4096**3 / time / 1e12:.0f} TFLOP/s", flush=True)
 
 
 def attend(backend: SDPBackend, q: Tensor, k: Tensor, v: Tensor) -> Tensor:
     with sdpa_kernel(backend):
-        return torch.nn.functional.scaled_dot_product_attention(q, k, v, is_causal=True)
+        return functional.scaled_dot_product_attention(q, k, v, is_causal=True)
 
 
 def attention(rounds: int) -> None:
@@ -84,7 +138,11 @@ def attention(rounds: int) -> None:
         }
         expected = attend(SDPBackend.EFFICIENT_ATTENTION, q.float(), k.float(), v.float())
         title = f"causal attention 4x32x{tokens}x128, {prepared.constants}"
-        report(title, 2 * out.numel() * tokens, race(runs, out, expected, rounds))
+        plain = partial(tb.load(VARIATIONS).plain_attention, q, k, v, out, 128**-0.5)
+        seconds = race({**runs, "plain": plain}, out, expected, rounds)
+        operations, plain_seconds = 2 * out.numel() * tokens, seconds.pop("plain")
+        report(title, operations, seconds)
+        report("  written plainly", operations, {OURS: plain_seconds, "cuDNN": seconds["cuDNN"]})
 
 
 def w4a16(rounds: int) -> None:
@@ -120,38 +178,49 @@ def w4a16(rounds: int) -> None:
 
 
 def safety(rounds: int) -> None:
-    """Views that are a little short have the same tiles and trips, and get the ragged variant."""
+    """The same source and tensors, but `runtime.ragged` names one of the two kernels."""
     a, b, out = random(3, 4096, 4096)
-    runs: dict[str, timing.Run] = {}
-    for name, size in ("proven", 4096), ("ragged", 4088):
-        left, right, part = (tensor[:size, :size] for tensor in (a, b, out))
-        runs[name] = partial(tb.kernels.matmul, left, right, part, BM=128, BN=256)
-        throughput.check(name, runs[name], part, left.float() @ right.float())
-    seconds = timing.take_turns(runs, timing.gpu_clock, CALLS, 4 * rounds)
+    tensors = a, b, random(4096), out
+    source = VARIATIONS.read_text()
+    kernels = {
+        "proven": tb.compile(source).product,
+        "ragged": getattr(tb.compile(source.replace("def product", f"def {RAGGED}")), RAGGED),
+    }
+    for name, kernel in kernels.items():
+        if ("clips the edges" in str(kernel.explain_for("cuda", *tensors))) != (name == "ragged"):
+            raise RuntimeError(f"the {name} kernel has the other variant")
+    runs: dict[str, timing.Run] = {name: partial(each, *tensors) for name, each in kernels.items()}
+    seconds = race(runs, out, a.float() @ b.float(), 8 * rounds)
     print(f"the ragged variant's time over the proven: {seconds['ragged'] / seconds['proven']:.3f}")
 
 
 def first_compile(_rounds: int) -> None:
-    """The first launch of tiles that nothing else here uses, once both compilers are loaded."""
-    a, b, out = random(3, 1024, 1024)
-    tb.kernels.matmul(a, b, out, BM=64, BN=64)
-    triton_products.matmul(64, 2, a, b, out)
-    samples: dict[str, list[float]] = {OURS: [], "Triton": []}
-    for dtypes in (a.half(), b.half(), out.half()), (a.half(), b.half(), out), (a, b, out.half()):
-        ours = partial(tb.kernels.matmul, *dtypes, BM=128, BN=256)
-        samples[OURS].append(timing.host_clock(ours, 1))
-        samples["Triton"].append(
-            timing.host_clock(partial(triton_products.matmul, 256, 3, *dtypes), 1)
+    """The first launch with dtypes that nothing else here uses, once both compilers are loaded."""
+    warm = random(3, 1024, 1024)
+    tb.kernels.matmul(*warm, BM=64, BN=64)
+    triton_products.matmul(64, 2, *warm)
+    half, brain, single = torch.float16, torch.bfloat16, torch.float32
+    for size, columns in (1024, 256), (1024, 128), (1021, 256):
+        a, b, out = random(3, size, size)
+        samples: dict[str, list[float]] = {OURS: [], "Triton": []}
+        for operand, result in (half, half), (half, brain), (half, single), (brain, half):
+            tensors = a.to(operand), b.to(operand), out.to(result)
+            ours = partial(tb.kernels.matmul, *tensors, BM=128, BN=columns)
+            samples[OURS].append(timing.host_clock(ours, 1))
+            theirs = partial(triton_products.matmul, columns, 3, *tensors)
+            samples["Triton"].append(timing.host_clock(theirs, 1))
+        figures = "  ".join(
+            f"{name} {statistics.median(times) * 1e3:.0f}" for name, times in samples.items()
         )
-    figures = "  ".join(
-        f"{name} {statistics.median(times) * 1e3:.0f}" for name, times in samples.items()
-    )
-    print(f"first compile of 128x256x64, in milliseconds: {figures}")
+        print(f"first compile of 128x{columns}x64 for size {size}, in milliseconds: {figures}")
 
 
 MEASUREMENTS: dict[str, Callable[[int], None]] = {
     "matmul": matmul,
+    "neighbours": neighbours,
+    "variations": variations,
     "attention": attention,
+    "library": library_products.measure,
     "w4a16": w4a16,
     "safety": safety,
     "compile": first_compile,
@@ -168,6 +237,7 @@ def main() -> None:
     print(f"{torch.cuda.get_device_name()}; PyTorch {torch.__version__}", flush=True)
     with tempfile.TemporaryDirectory() as cache:
         os.environ.update(TILEBOUND_CACHE_DIR=cache, TRITON_CACHE_DIR=cache, CUDA_CACHE_DISABLE="1")
+        os.environ["TILEBOUND_RUNTIME_RAGGED"] = RAGGED
         for name in arguments.only:
             MEASUREMENTS[name](arguments.rounds)
 

@@ -3,6 +3,7 @@
 #include "backends/gpu/body.h"
 #include "backends/gpu/grid.h"
 #include "backends/gpu/matrix/late_padding.h"
+#include "backends/gpu/matrix/late_scaling.h"
 #include "backends/gpu/matrix/lower.h"
 
 namespace tilebound::gpu {
@@ -119,6 +120,7 @@ class Footprint {
 Lowered lower(const ir::Program& proved, const Target& target) {
   ir::Program program = proved;
   matrix::pad_after_folds(program);
+  matrix::scale_after_maxima(program);
   const Dataflow dataflow(program);
   Lowered lowered;
   bool follows_fault_site = false;

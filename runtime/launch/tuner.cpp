@@ -11,6 +11,7 @@ namespace tilebound::launch {
 namespace {
 
 constexpr size_t kMostCombinations = 64;
+constexpr size_t kMostRefusals = 4096;
 /// A choice must beat an earlier one by this factor, so that noise leaves the author's first
 /// choice.
 constexpr double kMargin = 0.98;
@@ -43,6 +44,7 @@ class Tuner {
     size_t total = 0;
     for (const Round& round : rounds) total += round.size();
 
+    best_ = first_accepted();
     size_t done = 0;
     for (const Round& round : rounds) {
       const Choice start = best_;
@@ -59,6 +61,21 @@ class Tuner {
 
  private:
   static constexpr double kNever = std::numeric_limits<double>::infinity();
+
+  /// A search of one parameter at a time must start from values that go together.
+  Choice first_accepted() const {
+    Choice choice;
+    for (size_t tries = 0; tries < kMostRefusals; ++tries) {
+      if (program_for(choice) != nullptr) return choice;
+      const auto steps = [&](const Binding::OpenConstant& open) {
+        uint16_t& pick = choice.picks[open.number];
+        pick = (pick + 1) % open.parameter->tune_keys.size();
+        return pick != 0;
+      };
+      if (std::ranges::none_of(binding_.open_constants.items(), steps)) break;
+    }
+    return {};
+  }
 
   std::vector<Round> rounds_of_constants() const {
     std::vector<Round> singly;

@@ -200,6 +200,44 @@ def test_a_cluster_stays_in_step_without_the_copy_engine(device):
     check_matmul(device, a, b, BN=32, BK=32, stages=2, cluster=2)
 
 
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize(
+    "bm, bn, m, n, margin", [(64, 128, 100, 200, 16), (64, 192, 60, 141, 3), (128, 256, 9, 256, 16)]
+)
+def test_the_last_blocks_are_cut_into_parts(device, transposed, bm, bn, m, n, margin):
+    a, b = matrix(m, 40, np.float16), matrix(40, n, np.float16, transposed, seed=1)
+    check_matmul(device, a, b, np.float16, margin, BM=bm, BN=bn, BK=32)
+
+
+EPILOGUE = """
+@kernel
+def k(a: In[f16, 2], b: In[f16, 2], bias: In[f32, 1], c: InOut[f32, 2]):
+    require(a.shape == (64, 64), b.shape == (64, 128), bias.shape[0] == 128, c.shape == (64, 128))
+    for _ in grid(1):
+        acc = zeros((64, 128), f32)
+        for k in range(0, 64, 32):
+            acc += a[0:64, k:k+32] @ b[k:k+32, 0:128]
+        c[0:64, 0:128] = {}
+"""
+
+
+@pytest.mark.parametrize(
+    "text, epilogue, is_cut",
+    [
+        ("acc * bias[0:128] + arange(128)", lambda t: t * np.arange(128) + np.arange(128), True),
+        ("acc - max(acc, axis=1, keepdims=True)", lambda t: t - t.max(1, keepdims=True), False),
+        ("acc + c[0:64, 0:128]", lambda t: t + 1, False),
+    ],
+)
+def test_only_separate_columns_are_cut(device, text, epilogue, is_cut):
+    kernel = tb.compile(EPILOGUE.format(text)).k
+    a, b = matrix(64, 64, np.float16), matrix(64, 128, np.float16, seed=1)
+    arguments = a, b, np.arange(128, dtype=np.float32), np.ones((64, 128), np.float32)
+    assert ("2 parts of 64 columns" in schedule(kernel, "sim:wave32", *arguments)) == is_cut
+    device.run(kernel, *arguments)
+    np.testing.assert_array_equal(arguments[3], epilogue(wide(a) @ wide(b)))
+
+
 def test_strides_that_the_copy_engine_cannot_follow(device):
     a = matrix(70, 40, np.float16)[::-1]
     b = np.broadcast_to(matrix(1, 48, np.float16, seed=1), (40, 48))
@@ -248,21 +286,27 @@ def test_attention(device, tokens, width, bm, window):
     np.testing.assert_allclose(o, p @ wide(v) / p.sum(-1, keepdims=True), atol=4e-3)
 
 
-@pytest.mark.parametrize("offset", [0, -80, 5000, -1e30])
-def test_an_exponential_cancels_a_shift_of_any_size(device, offset):
+@pytest.mark.parametrize("scale", [0.25, -2, 0, np.inf])
+def test_a_maximum_of_scores_takes_any_scale(device, scale):
     kernel = tb.compile("""
 @kernel
-def weigh(s: In[f32, 2], v: In[f16, 2], o: Out[f32, 2]):
-    require(s.shape == (64, 64), v.shape == (64, 16))
+def top(q: In[f16, 2], k: In[f16, 2], out: Out[f32, 2], scale: f32):
     for _ in grid(1):
-        t = s[0:64, 0:64]
-        o[0:64, 0:16] = f16(exp(t - max(t, axis=1)[:, None])) @ v[0:64, 0:16]
-""").weigh
-    s = np.random.default_rng(0).standard_normal((64, 64)).astype(np.float32)
-    s[::3] += np.float32(offset)
-    v, o = matrix(64, 16, np.float16), np.zeros((64, 16), np.float32)
-    device.run(kernel, s, v, o)
-    np.testing.assert_allclose(o, np.exp(wide(s) - s.max(1, keepdims=True)) @ wide(v), atol=1e-2)
+        best = full((64, 32), -inf, f32)
+        for j in range(0, k.shape[0], 32):
+            s = q[0:64, 0:16] @ k[j:j+32, 0:16].T * scale
+            s = where((j + arange(32))[None, :] <= arange(64)[:, None] + 32, s, -inf)
+            best = maximum(best, pad(s, -inf) + pad(max(s, axis=1, keepdims=True), 0))
+        out[0:64, 0:32] = best
+""").top
+    q, k = abs(matrix(64, 16, np.float16)), abs(matrix(70, 16, np.float16, seed=1))
+    out = np.zeros((64, 32), np.float32)
+    device.run(kernel, q, k, out, scale)
+    s = np.full((64, 96), -np.inf)
+    s[:, :70] = np.where(np.tri(64, 70, 32), wide(q) @ wide(k).T * scale, -np.inf)
+    s = s.reshape(64, 3, 32)
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_array_equal(out, (s + s.max(2, keepdims=True)).max(1))
 
 
 @pytest.mark.parametrize("name", ["erf", "tanh"])

@@ -6,6 +6,7 @@
 #include "backends/cuda/emit/expressions.h"
 #include "backends/cuda/emit/matrix.h"
 #include "backends/cuda/emit/prelude.h"
+#include "backends/cuda/emit/resident_sums.h"
 #include "backends/gpu/entry_name.h"
 #include "plugins/abi/tilebound_plugin.h"
 
@@ -80,7 +81,9 @@ class KernelPrinter {
       out_ += "};\n";
     }
     if (starts_early(architecture_)) print_handshake(is_first, is_last);
+    const size_t start = out_.size();
     print(kernel_.body);
+    if (!declarations_.empty()) out_.insert(start, fmt::format("  asm volatile(\"{}\");\n", declarations_));
     out_ += "}\n";
   }
 
@@ -128,7 +131,7 @@ class KernelPrinter {
     ++depth_;
     std::vector<Named> batch;
     const auto end_batch = [&] {
-      if (!batch.empty()) line("{}", batch_statement(std::exchange(batch, {})));
+      if (!batch.empty()) line("{}", batch_statement(std::exchange(batch, {}), resident_));
     };
     for (const Instruction& instruction : list) {
       if (is_batch_code(instruction.code)) {
@@ -171,18 +174,28 @@ class KernelPrinter {
         if (!instruction.otherwise.empty()) line("}} else {{");
         print(instruction.otherwise);
         return line("}}");
-      case Code::Loop:
-        // Each role has few registers to spare, and its loops are long already.
-        if (recipe_.is_persistent) line("#pragma unroll 1");
-        line("while (true) {{");
-        print(instruction.body);
-        return line("}}");
+      case Code::Loop: return print_loop(instruction);
       case Code::Break: return line("break;");
       case Code::Return: return line("return;");
       case Code::Fault: return print_fault(instruction);
       case Code::Print: return print_printf(instruction);
       default: return write(instruction.results[0], expression(instruction));
     }
+  }
+
+  void print_loop(const Instruction& loop) {
+    std::vector<Operand> sums;
+    for (const Register sum : resident_.empty() ? sums_only_added_to(loop) : std::vector<Register>{}) {
+      sums.push_back({name(sum), kernel_.dtype_of(sum)});
+      declarations_ += fmt::format(".reg .{} {}{};", sums.back().dtype == DType::F32 ? "f32" : "s32", kResidentPrefix, name(sum));
+    }
+    if (!sums.empty()) line("{}", move_statement(resident_ = sums, true));
+    // Each role has few registers to spare, and its loops are long already.
+    if (recipe_.is_persistent) line("#pragma unroll 1");
+    line("while (true) {{");
+    print(loop.body);
+    line("}}");
+    if (!sums.empty()) line("{}", move_statement(std::exchange(resident_, {}), false));
   }
 
   std::string expression(const Instruction& instruction) const {
@@ -352,6 +365,8 @@ class KernelPrinter {
   std::string& out_;
   /// How to write each register that is declared. A constant stands for itself.
   std::vector<std::string> names_;
+  std::vector<Operand> resident_;  ///< The sums that are in PTX registers at present.
+  std::string declarations_;  ///< Of all such registers.
   size_t depth_ = 0;
 };
 

@@ -10,11 +10,14 @@ using gpu::Code;
 using ir::DType;
 using Operands = std::span<const Operand>;
 
+std::string resident_name(const Operand& sum) { return fmt::format("{}{}", kResidentPrefix, sum.text); }
+
 /// Collects the arguments of an `asm`, outputs first, and gives the placeholder of each.
 class Asm {
  public:
   explicit Asm(std::string when) : when_(std::move(when)) {}
 
+  void use_resident(const Operand& value) { written_[value.text] = resident_name(value); }
   /// `mode` is '=' or '+', and counts where a value is first named.
   std::string outputs(Operands values, char mode) {
     return list(values, [&](const Operand& value) {
@@ -187,8 +190,9 @@ std::string on_signal(Asm& code, const gpu::Instruction& instruction, Operands o
 }  // namespace
 
 // Naming the operands of a fence or a wait keeps the compiler from moving their other uses across.
-std::string batch_statement(const std::vector<Named>& batch) {
+std::string batch_statement(const std::vector<Named>& batch, const std::vector<Operand>& resident) {
   Asm code({});
+  for (const Operand& sum : resident) code.use_resident(sum);
   for (const auto& [instruction, results, operands] : batch) {
     const bool is_product = instruction.code == Code::GroupProduct;
     code.outputs(is_product ? results : operands,
@@ -203,6 +207,17 @@ std::string batch_statement(const std::vector<Named>& batch) {
       case Code::CommitProducts: ptx += "wgmma.commit_group.sync.aligned;"; break;
       default: ptx += fmt::format("wgmma.wait_group.sync.aligned {};", instruction.immediate);
     }
+  }
+  return code.finish(ptx);
+}
+
+std::string move_statement(const std::vector<Operand>& sums, bool is_inward) {
+  Asm code({});
+  std::string ptx;
+  for (const Operand& sum : sums) {
+    std::string own = is_inward ? code.inputs({&sum, 1}) : code.outputs({&sum, 1}, '=');
+    own = own.substr(1, own.size() - 2);  // It is no vector.
+    ptx += fmt::format(fmt::runtime(is_inward ? "mov.b32 {0}, {1};" : "mov.b32 {1}, {0};"), resident_name(sum), own);
   }
   return code.finish(ptx);
 }

@@ -12,6 +12,8 @@ inline bool is_batch_code(gpu::Code code) {
   return code >= gpu::Code::FenceProducts && code <= gpu::Code::AwaitProducts;
 }
 
+inline constexpr std::string_view kResidentPrefix = "sum_";
+
 /// An instruction with the names of its registers. The results must be declared.
 struct Named {
   const gpu::Instruction& instruction;
@@ -23,7 +25,11 @@ struct Named {
 std::string matrix_statement(const Named& named, const std::string& when, int architecture);
 
 /// One statement for neighbours that are all `is_batch_code`. The compiler's time grows with the
-/// registers that statements name, and these name the same hundred or so.
-std::string batch_statement(const std::vector<Named>& batch);
+/// registers that statements name, and these name the same hundred or so. The `resident`
+/// ones are in PTX registers, which have their names with `kResidentPrefix` in front.
+std::string batch_statement(const std::vector<Named>& batch, const std::vector<Operand>& resident);
+
+/// Moves sums into those PTX registers, or back.
+std::string move_statement(const std::vector<Operand>& sums, bool is_inward);
 
 }  // namespace tilebound::cuda

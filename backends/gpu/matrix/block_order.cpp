@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/gpu/matrix/accumulation.h"
 #include "backends/gpu/matrix/cluster.h"
 
 namespace tilebound::gpu::matrix {
@@ -26,66 +27,105 @@ int choose_group(const Dataflow& dataflow, const ir::Op& block_loop, const Pipel
   return has_own_operand(order[0], order[1]) && has_own_operand(order[1], order[0]) ? kGroup : 1;
 }
 
+// A part reads all of the left operand, and so takes about half as long again as its share. The
+// last round's blocks are cut where that still ends it sooner.
+BlockOrder::BlockOrder(ThreadBuilder& builder, Values& values, const ir::Op& block_loop,
+                       const Pipeline& pipeline, int group)
+    : builder_(builder),
+      values_(values),
+      block_loop_(block_loop),
+      pipeline_(pipeline),
+      group_(group),
+      blocks_(builder.constant(DType::U64, 1)) {
+  for (const int k : pipeline.schedule.order) {
+    const ir::Value count = block_loop.as<ir::Grid>().ranges[k].count;
+    counts_.push_back(builder.cast(values.scalar(count), DType::U64));
+    blocks_ = builder.binary(OpKind::Mul, blocks_, counts_.back());
+  }
+  whole_blocks_ = blocks_;
+  if (pipeline.parts == 1) return;
+  const Register all = builder.cast(builder.pure(Code::BlockCount, DType::I64, 0), DType::U64);
+  const Register last = builder.binary(OpKind::Mod, blocks_, all);
+  const Register pays =
+      builder.binary(OpKind::LessEqual, builder.binary(OpKind::Mul, last, pipeline.parts),
+                     builder.binary(OpKind::Mul, all, pipeline.parts / 2));
+  whole_blocks_ = builder.select(pays, builder.sub(blocks_, last), blocks_);
+}
+
+Task BlockOrder::enter_next(Register round) const {
+  Register number = deal(round);
+  Task task{.is_part = builder_.boolean(false), .first_column = builder_.i32(0)};
+  if (pipeline_.parts > 1) {
+    task.is_part = builder_.binary(OpKind::LessEqual, whole_blocks_, number);
+    const Register part = builder_.cast(builder_.sub(number, whole_blocks_), DType::U32);
+    const Register block =
+        builder_.cast(builder_.binary(OpKind::FloorDiv, part, pipeline_.parts), DType::U64);
+    const Register place =
+        builder_.cast(builder_.binary(OpKind::Mod, part, pipeline_.parts), DType::I32);
+    task.first_column = builder_.binary(OpKind::Mul, place, kPartColumns);
+    number = builder_.select(task.is_part, builder_.add(whole_blocks_, block), number);
+  }
+  builder_.leave_if(builder_.binary(OpKind::LessEqual, blocks_, number), Code::Break);
+  task.is_abreast = is_abreast(number, define_coordinates(number));
+  return task;
+}
+
 // Every other round deals the blocks out backwards. Where their work grows along a range, as under
 // a causal mask, a hardware block that had a long one then gets a short one.
-Register enter_next_block(ThreadBuilder& builder, Values& values, const ir::Op& block_loop,
-                          const Pipeline& pipeline, int group, Register round) {
-  const std::vector<int>& order = pipeline.schedule.order;
-  const std::vector<ir::Range>& ranges = block_loop.as<ir::Grid>().ranges;
-  const auto as_u64 = [&](Register value) { return builder.cast(value, DType::U64); };
-  const auto times = [&](Register a, Register b) { return builder.binary(OpKind::Mul, a, b); };
-  Registers counts;
-  Register total = builder.constant(DType::U64, 1);
-  for (const int k : order) {
-    counts.push_back(as_u64(values.scalar(ranges[k].count)));
-    total = times(total, counts.back());
-  }
+Register BlockOrder::deal(Register round) const {
+  const Register now = builder_.copy({round})[0];
+  builder_.assign({round}, {builder_.binary(OpKind::Add, now, 1)});
+  const Register own = builder_.pure(Code::BlockId, DType::I64, 0);
+  const Register all = builder_.pure(Code::BlockCount, DType::I64, 0);
+  const Register is_forward =
+      builder_.binary(OpKind::Equal, builder_.binary(OpKind::And, now, 1), 0);
+  const Register mirrored = builder_.sub(builder_.binary(OpKind::Sub, all, 1), own);
+  return builder_.cast(builder_.add(builder_.binary(OpKind::Mul, now, all),
+                                    builder_.select(is_forward, own, mirrored)),
+                       DType::U64);
+}
 
-  const Register now = builder.copy({round})[0];
-  builder.assign({round}, {builder.binary(OpKind::Add, now, 1)});
-  const Register own = builder.pure(Code::BlockId, DType::I64, 0);
-  const Register all = builder.pure(Code::BlockCount, DType::I64, 0);
-  const Register is_forward = builder.binary(OpKind::Equal, builder.binary(OpKind::And, now, 1), 0);
-  const Register mirrored = builder.sub(builder.binary(OpKind::Sub, all, 1), own);
-  Register number = as_u64(builder.add(times(now, all), builder.select(is_forward, own, mirrored)));
-  builder.leave_if(builder.binary(OpKind::LessEqual, total, number), Code::Break);
-
+BlockOrder::Run BlockOrder::define_coordinates(Register number) const {
+  const std::vector<int>& order = pipeline_.schedule.order;
+  const auto times = [&](Register a, Register b) { return builder_.binary(OpKind::Mul, a, b); };
   /// Takes the lowest digit off `from`.
   const auto digit = [&](Register& from, Register base) {
-    const Register whole = std::exchange(from, builder.binary(OpKind::FloorDiv, from, base));
-    return builder.sub(whole, times(from, base));
+    const Register whole = std::exchange(from, builder_.binary(OpKind::FloorDiv, from, base));
+    return builder_.sub(whole, times(from, base));
   };
-  const Register place_in_cluster = builder.binary(OpKind::Mod, number, pipeline.cluster);
-  Register run_length = counts[0];  // Of the blocks that differ in the neighbours' range alone.
-  Register place_in_run;
+  Run run;
   Registers trips;
-  if (group > 1) {
-    Register plane = order.size() == 2 ? number : digit(number, times(counts[0], counts[1]));
-    const Register height = builder.binary(OpKind::Min, counts[1], group);
-    Register within = digit(plane, times(height, counts[0]));
+  if (group_ > 1) {
+    Register plane = order.size() == 2 ? number : digit(number, times(counts_[0], counts_[1]));
+    const Register height = builder_.binary(OpKind::Min, counts_[1], group_);
+    Register within = digit(plane, times(height, counts_[0]));
     const Register first = times(plane, height);
-    run_length = builder.binary(OpKind::Min, height, builder.sub(counts[1], first));
-    place_in_run = digit(within, run_length);
-    trips = {within, builder.add(first, place_in_run)};
+    run.length = builder_.binary(OpKind::Min, height, builder_.sub(counts_[1], first));
+    run.place = digit(within, run.length);
+    trips = {within, builder_.add(first, run.place)};
   }
   while (trips.size() < order.size()) {
     trips.push_back(trips.size() + 1 == order.size() ? number
-                                                     : digit(number, counts[trips.size()]));
+                                                     : digit(number, counts_[trips.size()]));
   }
   for (size_t k = 0; k < order.size(); ++k) {
-    const ir::Range& range = ranges[order[k]];
-    const Register distance = times(builder.cast(trips[k], DType::I64), values.scalar(range.step));
-    values.define(block_loop.regions[0].arguments[order[k]],
-                  builder.add(values.scalar(range.start), distance));
+    const ir::Range& range = block_loop_.as<ir::Grid>().ranges[order[k]];
+    const Register distance =
+        times(builder_.cast(trips[k], DType::I64), values_.scalar(range.step));
+    values_.define(block_loop_.regions[0].arguments[order[k]],
+                   builder_.add(values_.scalar(range.start), distance));
   }
-  if (pipeline.cluster == 1) return builder.boolean(false);
-  if (!place_in_run) place_in_run = trips[0];
+  return group_ > 1 ? run : Run{counts_[0], trips[0]};
+}
+
+Register BlockOrder::is_abreast(Register number, Run run) const {
+  if (pipeline_.cluster == 1) return builder_.boolean(false);
+  const Register before = builder_.binary(OpKind::Mod, number, pipeline_.cluster);
   const Register end =
-      builder.binary(OpKind::Add, builder.sub(place_in_run, place_in_cluster), pipeline.cluster);
-  return builder.both(
-      builder.binary(OpKind::NotEqual, cluster_size(builder), 1),
-      builder.both(builder.binary(OpKind::LessEqual, place_in_cluster, place_in_run),
-                   builder.binary(OpKind::LessEqual, end, run_length)));
+      builder_.binary(OpKind::Add, builder_.sub(run.place, before), pipeline_.cluster);
+  const Register is_in_run = builder_.both(builder_.binary(OpKind::LessEqual, before, run.place),
+                                           builder_.binary(OpKind::LessEqual, end, run.length));
+  return builder_.both(builder_.binary(OpKind::NotEqual, cluster_size(builder_), 1), is_in_run);
 }
 
 }  // namespace tilebound::gpu::matrix

@@ -16,9 +16,36 @@ inline int neighbours_range(const Pipeline& pipeline, int group) {
   return pipeline.schedule.order.at(group > 1 ? 1 : 0);
 }
 
-/// In the loop's body, defines the coordinates of the block, or leaves the loop. `round` is an i64
-/// variable that starts as 0. Returns whether the blocks of the cluster differ in that range alone.
-Register enter_next_block(ThreadBuilder& builder, Values& values, const ir::Op& block_loop,
-                          const Pipeline& pipeline, int group, Register round);
+class BlockOrder {
+ public:
+  /// Computes what all rounds have in common, so it belongs ahead of the roles.
+  BlockOrder(ThreadBuilder& builder, Values& values, const ir::Op& block_loop,
+             const Pipeline& pipeline, int group);
+
+  /// In the loop's body, defines the coordinates of the block, or leaves the loop. `round` is an
+  /// i64 variable that starts as 0.
+  Task enter_next(Register round) const;
+
+ private:
+  /// The blocks that differ in the neighbours' range alone, and one's place among them.
+  struct Run {
+    Register length;
+    Register place;
+  };
+
+  Register deal(Register round) const;
+  Run define_coordinates(Register number) const;
+  Register is_abreast(Register number, Run run) const;
+
+  ThreadBuilder& builder_;
+  Values& values_;
+  const ir::Op& block_loop_;
+  const Pipeline& pipeline_;
+  int group_;
+  // All are u64.
+  Registers counts_;  ///< From the fastest range on.
+  Register blocks_;
+  Register whole_blocks_;  ///< The others are cut into parts.
+};
 
 }  // namespace tilebound::gpu::matrix

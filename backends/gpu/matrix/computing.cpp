@@ -76,6 +76,8 @@ bool Computing::lower(const ir::Op& op, std::string& note) {
     return true;
   }
   if (op.kind == OpKind::For || op.kind == OpKind::Loop) open_debt(op);
+  if (pipeline_.accumulation && &op == pipeline_.accumulation->loop)
+    accumulator_.emplace(block_, values_, pipeline_, task_);
   if (op.results.size() != 1) return false;
   return pipeline_.only_staged.contains(op.result()) || take_shortcut(op, note);
 }
@@ -104,8 +106,8 @@ bool Computing::take_shortcut(const ir::Op& op, std::string& note) {
   values_.define(op.result(),
                  op.kind == OpKind::Pad
                      ? values_.tile(shortcut->second.operand, values_.layout_of(op.result()))
-                     : select_if_needed(block_, values_, op, shortcut->second));
-  note = "mask: skipped in the trips in which it leaves out no lane";
+                     : compute_if_needed(block_, values_, op, shortcut->second));
+  if (op.kind != OpKind::Mul) note = "mask: skipped in the trips in which it leaves out no lane";
   return true;
 }
 
@@ -117,6 +119,7 @@ bool Computing::is_rough_exponential(const ir::Op& op) const {
 }
 
 void Computing::finish(const ir::Op& op) {
+  if (accumulator_ && &op == pipeline_.accumulation->loop) accumulator_->finish();
   if (debt_ && !op.regions.empty()) {
     pay_debt(debt_->overlap.result);
     debt_.reset();
@@ -226,6 +229,10 @@ std::string Computing::multiply(const ir::Op& dot) {
   const ProductPlan& product = pipeline_.products.at(&dot);
   const Operand a = operand(dot, 0);
   const Operand b = operand(dot, 1);
+  if (accumulator_) {
+    accumulator_->add(group_product(dot), a, std::get<PanelTile>(b));
+    return describe_product(product);
+  }
   const bool is_postponed = debt_ && &dot == debt_->overlap.last;
   Tile addend = is_zero(dataflow_, dot.operands[2]) && !is_postponed
                     ? Tile{product.layout}

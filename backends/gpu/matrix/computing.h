@@ -2,6 +2,7 @@
 #pragma once
 
 #include "backends/gpu/body.h"
+#include "backends/gpu/matrix/accumulation.h"
 #include "backends/gpu/matrix/interior.h"
 #include "backends/gpu/matrix/overlap.h"
 #include "backends/gpu/matrix/ring.h"
@@ -18,6 +19,7 @@ class Computing final : public Role {
   Computing(Block& block, Values& values, const Dataflow& dataflow, const Pipeline& pipeline,
             Register group, bool may_take_turns);
 
+  void begin(const Task& task) { task_ = task; }
   bool lower(const ir::Op& op, std::string& note) override;
   void finish(const ir::Op& op) override;
   void lower_trip(const ir::Op& loop, const ThreadBuilder::Body& trip) override;
@@ -62,6 +64,8 @@ class Computing final : public Role {
   std::map<const ir::Op*, Stage> stages_;  ///< By load, the one that it got last.
   Shortcuts shortcuts_;  ///< Of the trip that is being lowered, if it has no edge.
 
+  Task task_;
+  std::optional<Accumulator> accumulator_;
   std::optional<Debt> debt_;
 
   Register turn_parity_;  ///< A variable, where the wave groups take turns.

@@ -1,5 +1,6 @@
 #include "backends/gpu/matrix/interior.h"
 
+#include <bit>
 #include <set>
 
 namespace tilebound::gpu::matrix {
@@ -31,6 +32,9 @@ class InteriorFinder {
         if (keeps_first == dataflow_.is_held(op.operands[2])) continue;
         same = op.operands[keeps_first ? 1 : 2];
         test = is_everywhere(op.operands[0], keeps_first);
+      } else if (op.kind == OpKind::Mul && dataflow_.is_held(op.operands[0])) {
+        same = op.operands[0];
+        test = chooses_one(op.operands[1]);
       }
       if (test) shortcuts.emplace(&op, Shortcut{test, same});
     }
@@ -74,6 +78,19 @@ class InteriorFinder {
     }
     return is_late ? Register{}
                    : leaves_none_out(builder_, values_, mask, dataflow_.shape_of(pad.result()));
+  }
+
+  Register chooses_one(Value factor) {
+    const ir::Op& repeat = *dataflow_.definition(factor);
+    if (repeat.kind != OpKind::Broadcast || !dataflow_.shape_of(repeat.operands[0]).empty())
+      return {};
+    const ir::Op* choice = dataflow_.definition(repeat.operands[0]);
+    if (choice == nullptr || choice->kind != OpKind::Select || late_.contains(choice->result()))
+      return {};
+    const Register first = values_.scalar(choice->operands[1]);
+    return first == builder_.constant(DType::F32, std::bit_cast<uint32_t>(1.0F))
+               ? values_.scalar(choice->operands[0])
+               : Register{};
   }
 
   /// A test that holds only if every lane of `condition` is `wanted`; none if there is no such.
@@ -172,7 +189,7 @@ Shortcuts find_shortcuts(ThreadBuilder& builder, Values& values, const Dataflow&
   return InteriorFinder(builder, values, dataflow).run(region);
 }
 
-Tile select_if_needed(Block& block, Values& values, const ir::Op& op, const Shortcut& shortcut) {
+Tile compute_if_needed(Block& block, Values& values, const ir::Op& op, const Shortcut& shortcut) {
   ThreadBuilder& builder = block.builder;
   const Layout layout = values.layout_of(op.result());
 
@@ -181,7 +198,9 @@ Tile select_if_needed(Block& block, Values& values, const ir::Op& op, const Shor
     std::vector<Registers> in;
     for (const Value operand : op.operands) in.push_back(values.tile(operand, layout).slots);
     for (size_t k = 0; k < slots.size(); ++k) {
-      builder.assign({slots[k]}, {builder.select(in[0][k], in[1][k], in[2][k])});
+      Registers operands;
+      for (const Registers& tile : in) operands.push_back(tile[k]);
+      builder.assign({slots[k]}, {values.compute(op, std::move(operands))});
     }
   });
   return {layout, slots};

@@ -11,19 +11,20 @@ namespace tilebound::gpu::matrix {
 Register leaves_none_out(ThreadBuilder& builder, Values& values, const ir::Mask& mask,
                          const ir::Shape& shape);
 
-/// Where `test` holds, a `Pad` or a `Select` gives `operand` as it is.
+/// Where `test` holds, a `Pad`, a `Select` or a `Mul` gives `operand` as it is.
 struct Shortcut {
   Register test;
   ir::Value operand;
 };
 using Shortcuts = std::map<const ir::Op*, Shortcut>;
 
-/// For the start of a trip through `region`. It covers a `Pad`, and a `Select` that replaces the
-/// lanes of a held tile by comparing sums of scalars and lane numbers, as a causal mask does.
+/// For the start of a trip through `region`. It covers a `Pad`, a `Select` that replaces the lanes
+/// of a held tile by comparing sums of scalars and lane numbers, as a causal mask does, and a `Mul`
+/// by a scalar that is chosen between 1 and another.
 Shortcuts find_shortcuts(ThreadBuilder& builder, Values& values, const Dataflow& dataflow,
                          const ir::Region& region);
 
-/// The result of a `Select`, which tests its lanes only where the shortcut does not apply.
-Tile select_if_needed(Block& block, Values& values, const ir::Op& op, const Shortcut& shortcut);
+/// The result of an elementwise op, which is computed only where the shortcut does not apply.
+Tile compute_if_needed(Block& block, Values& values, const ir::Op& op, const Shortcut& shortcut);
 
 }  // namespace tilebound::gpu::matrix

@@ -82,6 +82,8 @@ class KernelLowering {
     block_.thread =
         builder_.bounded(builder_.pure(Code::ThreadId, DType::I32, 0), 0, pipeline_.threads() - 1);
     block_.shared_base = builder_.i32(pipeline_.bytes);
+    plan_accumulation(dataflow_, nesting_, pipeline_);
+    order_.emplace(builder_, values_, block_loop_, pipeline_, group_);
     init_signals(block_, pipeline_);
     // The shuffle shows the vendor's compiler that a wave agrees on it.
     const Register wave = builder_.emit(
@@ -127,10 +129,6 @@ class KernelLowering {
     }
   }
 
-  Register enter_next(Register round) {
-    return enter_next_block(builder_, values_, block_loop_, pipeline_, group_, round);
-  }
-
   void compute(Register wave) {
     resize_registers(Code::ClaimRegisters, kComputingRegisters);
     const auto has = [&](const auto& test) { return std::ranges::any_of(nesting_.ops(), test); };
@@ -146,7 +144,7 @@ class KernelLowering {
     Computing role(block_, values_, dataflow_, pipeline_, group, !has_barrier);
     const Register round = builder_.copy({builder_.i64(0)})[0];
     block_.shared.loop([&] {
-      enter_next(round);
+      role.begin(order_->enter_next(round));
       report_ = lower_body(block_, values_, dataflow_, pipeline_.schedule, block_loop_.regions[0],
                            std::move(role));
       if (has_shared_tensor) block_.shared.barrier();  // The next block has the same bytes.
@@ -178,7 +176,7 @@ class KernelLowering {
     Mover role(crew, transfers);
     const Register round = builder_.copy({builder_.i64(0)})[0];
     builder_.loop([&] {
-      crew.is_abreast = enter_next(round);
+      crew.task = order_->enter_next(round);
       lower_body(block_, values_, dataflow_, schedule, *body, std::move(role));
     });
     role.wind_down();
@@ -194,6 +192,7 @@ class KernelLowering {
     for (const ir::Range& range : block_loop_.as<ir::Grid>().ranges) {
       recipe.counts[0].push_back(values_.slot_of(range.count));
     }
+    if (pipeline_.parts > 1) recipe.counts[0].push_back({Slot::Kind::Constant, pipeline_.parts});
     for (const Transfer& feed : pipeline_.feeds) {
       if (!feed.map_axes.empty())
         recipe.tensor_maps.push_back(tensor_map_of(dataflow_, values_, feed));
@@ -220,6 +219,11 @@ class KernelLowering {
       text += fmt::format("  `stages={}` is lowered to fit {} bytes of shared memory\n",
                           grid.stages, target_.max_shared_bytes);
     }
+    if (pipeline_.parts > 1) {
+      text += fmt::format(
+          "  blocks that would leave most of them idle are cut into {} parts of {} columns\n",
+          pipeline_.parts, kPartColumns);
+    }
     if (pipeline_.cluster > 1) {
       text += fmt::format("  they run in clusters of {} neighbours in `{}`\n", pipeline_.cluster,
                           grid.ranges[neighbours_range(pipeline_, group_)].name);
@@ -240,6 +244,7 @@ class KernelLowering {
   Block block_;
   ThreadBuilder& builder_;
   Values values_;
+  std::optional<BlockOrder> order_;
   std::string why_no_cluster_;
   std::string report_;
 };

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "backends/gpu/matrix/accumulation.h"
 #include "backends/gpu/matrix/cluster.h"
 #include "backends/gpu/matrix/interior.h"
 #include "backends/gpu/matrix/transfers.h"
@@ -21,6 +22,7 @@ int64_t box_rows(const Transfer& feed) {
   constexpr int64_t kMaxBox = 256;
   constexpr int64_t kLeastBox = 8;
   const Panels& panels = feed.panels;
+  if (feed.parted_axis == 1 - panels.inner_axis) return kPartColumns;
   const int64_t abreast = panels.bytes() / panels.panel_bytes();
   const int64_t parts = feed.sharers / std::gcd(abreast, feed.sharers);
   const int64_t rows = panels.rows() / std::gcd(panels.rows() / kLeastBox, parts);
@@ -37,6 +39,17 @@ class Rows {
         tensor_(transfer.access().tensor),
         addressing_(crew.values.addressing(transfer.access(), {panels_.type.shape})),
         mask_(crew.values.mask(transfer.access().mask, {panels_.type.shape})) {}
+
+  /// Narrows the mask to the columns of a part, in a round that has one.
+  void keep_part(int axis) {
+    const Task& task = crew_.task;
+    const Register after = builder_.binary(OpKind::Add, task.first_column, kPartColumns);
+    auto& [first, end, multiple] = mask_.intervals[axis];
+    first = builder_.select(task.is_part, builder_.binary(OpKind::Max, first, task.first_column),
+                            first);
+    end = builder_.select(task.is_part, builder_.binary(OpKind::Min, end, after), end);
+    multiple = std::gcd(multiple, kPartColumns);
+  }
 
   /// The lanes of the mask in each row.
   const MaskRegisters::Interval& columns() const { return mask_.intervals[panels_.inner_axis]; }
@@ -116,6 +129,11 @@ void copy_boxes(const Crew& crew, const Transfer& feed, const Stage& stage) {
     const Register near = builder.binary(OpKind::Max, start, -kMaxMapPosition);
     corner.push_back(builder.cast(builder.binary(OpKind::Min, near, kMaxMapPosition), DType::I32));
   }
+  if (const ir::Value guard = feed.access().mask.guard) {
+    corner[1] = builder.select(crew.values.scalar(guard), corner[1], builder.i32(-kMaxMapPosition));
+  }
+  const Register is_part =
+      feed.parted_axis != ir::kNoAxis ? crew.task.is_part : builder.boolean(false);
   const auto copy_all = [&](bool is_multicast) {
     int64_t number = 0;
     const int64_t box_columns = panels.row_bytes() / panels.element_bytes();
@@ -130,6 +148,10 @@ void copy_boxes(const Crew& crew, const Transfer& feed, const Stage& stage) {
                         .is_multicast = is_multicast};
         if (is_multicast) {
           box.when = builder.binary(OpKind::Equal, cluster_rank(builder), number++ % feed.sharers);
+        } else {
+          const int64_t first = feed.parted_axis == panels.inner_axis ? column : row;
+          box.when = builder.binary(OpKind::Or, builder.negation(is_part),
+                                    builder.binary(OpKind::Equal, crew.task.first_column, first));
         }
         box.operands.insert(box.operands.end(), corner.begin() + 2, corner.end());
         builder.emit(std::move(box));
@@ -137,9 +159,13 @@ void copy_boxes(const Crew& crew, const Transfer& feed, const Stage& stage) {
     }
   };
   const auto copy = [&] {
-    builder.emit({.code = Code::Arrive, .operands = {stage.handover, builder.i32(panels.bytes())}});
+    const int64_t part_bytes =
+        panels.bytes() * kPartColumns / panels.type.shape[std::max(feed.parted_axis, 0)];
+    const Register bytes =
+        builder.select(is_part, builder.i32(part_bytes), builder.i32(panels.bytes()));
+    builder.emit({.code = Code::Arrive, .operands = {stage.handover, bytes}});
     builder.branch(
-        feed.sharers > 1 ? crew.is_abreast : builder.boolean(false), [&] { copy_all(true); },
+        feed.sharers > 1 ? crew.task.is_abreast : builder.boolean(false), [&] { copy_all(true); },
         [&] { copy_all(false); });
   };
   // No thread may still be waiting for this stage when it comes round again.
@@ -279,6 +305,7 @@ Register uses_engine(Block& block, Values& values, const Dataflow& dataflow, con
   ThreadBuilder& builder = block.builder;
   if (feed.map_axes.empty()) return builder.boolean(false);
   ir::Mask unknown = feed.access().mask;
+  unknown.guard = {};  // Where it is false, the box is put outside the tensor.
   std::erase_if(unknown.intervals, [&](const ir::Interval& interval) {
     return engine_clips(dataflow, feed.access(), interval.axis);
   });
@@ -294,6 +321,7 @@ void fill_stage(const Crew& crew, const Transfer& feed, const Stage& stage) {
 
 void empty_stage(const Crew& crew, const Transfer& drain, const Stage& stage) {
   Rows rows(crew, drain);
+  if (drain.parted_axis != ir::kNoAxis) rows.keep_part(drain.parted_axis);
   store_vectors(crew, drain, stage, rows);
   const int64_t length = drain.panels.chunk_columns();
   if (drain.access().align < kChunkBytes) {

@@ -13,8 +13,8 @@ struct Crew {
   Values& values;
   const Dataflow& dataflow;
   int threads;
-  Register thread;      ///< Its number among them.
-  Register is_abreast;  ///< With the rest of its cluster, in the present block.
+  Register thread;  ///< Its number among them.
+  Task task;
 };
 
 /// Of f32 values, for a product that will read only their top bits from shared memory.

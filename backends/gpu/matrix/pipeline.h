@@ -32,6 +32,9 @@ struct Transfer {
   /// arrival for a wave would be right too, but compute-sanitizer does not follow it.
   bool is_touched_by_threads = true;
 
+  /// The axis of the tile along which a part of a block needs only its own columns, if any.
+  int parted_axis = ir::kNoAxis;
+
   // Of a feed.
   /// The tensor's axes in the order of a tensor map; none if the copy engine cannot follow it.
   std::vector<int> map_axes;
@@ -65,12 +68,29 @@ struct ProductPlan {
   bool stages_own_b() const { return is_group() && operands[1].load == nullptr; }
 };
 
+/// A product that only adds to sums, which `loop` and the loops inside it carry.
+struct Accumulation {
+  const ir::Op* dot = nullptr;
+  const ir::Op* loop = nullptr;
+  ir::Value first;  ///< The sums before that loop, and after it.
+  ir::Value last;
+};
+
+/// What a hardware block does in one round, besides its block's coordinates.
+struct Task {
+  Register is_abreast;  ///< With the rest of its cluster.
+  Register is_part;
+  Register first_column;  ///< Of a part; an i32.
+};
+
 struct Pipeline {
   bool has_roles = true;
   Schedule schedule;  ///< Of the computing threads, which come first in the hardware block.
   int loaders = 0;    ///< Threads.
   int storers = 0;
   int cluster = 1;
+  int parts = 1;  ///< Into which a block of the last round may be cut.
+  std::optional<Accumulation> accumulation;
 
   std::map<const ir::Op*, ProductPlan> products;
   /// The tiles from which an operand is computed lane by lane.

@@ -62,7 +62,14 @@ std::string why_no_drain(const Dataflow& dataflow, const Nesting& nesting, const
   // The storers lag behind, so nothing in the block may depend on their having finished.
   const ir::Op* loop = nesting.outer_loop(&store);
   const std::vector<const ir::Op*>& ops = nesting.ops();
-  if (std::any_of(std::ranges::find(ops, loop != nullptr ? loop : &store), ops.end(),
+  // One tile still follows another, since all of them have left the one stage before it is filled.
+  const int storage = tensor_of(dataflow, store.as<ir::Access>()).storage;
+  const auto meets = [&](const ir::Op* op) {
+    return op != &store && ir::is_access(op->kind) &&
+           tensor_of(dataflow, op->as<ir::Access>()).storage == storage;
+  };
+  if (std::ranges::any_of(ops, meets) &&
+      std::any_of(std::ranges::find(ops, loop != nullptr ? loop : &store), ops.end(),
                   [](const ir::Op* op) { return op->kind == OpKind::Barrier; })) {
     return "a later access may have to wait for it";
   }

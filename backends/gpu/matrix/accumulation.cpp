@@ -1,0 +1,138 @@
+#include "backends/gpu/matrix/accumulation.h"
+
+#include <algorithm>
+
+#include "backends/gpu/matrix/transfers.h"
+
+namespace tilebound::gpu::matrix {
+namespace {
+
+using ir::OpKind;
+using ir::Value;
+
+/// Four threads share a row of the sums.
+constexpr size_t kPartSlots = kPartColumns / 4;
+
+std::map<Value, int> count_uses(const Nesting& nesting) {
+  std::map<Value, int> uses;
+  for (const ir::Op* op : nesting.ops()) {
+    ir::for_each_operand(*op, [&](Value operand) { ++uses[operand]; });
+    for (const ir::Region& region : op->regions) {
+      for (const Value yield : region.yields) ++uses[yield];
+    }
+  }
+  return uses;
+}
+
+/// Goes outward for as long as a loop carries the sums and nothing else uses them.
+std::optional<Accumulation> find_accumulation(const Nesting& nesting, const ir::Op& dot) {
+  std::map<Value, int> uses = count_uses(nesting);
+  Accumulation found{.dot = &dot, .loop = &dot, .first = dot.operands[2], .last = dot.result()};
+  while (const ir::Op* loop = nesting.parent(found.loop)) {
+    if (loop->kind == OpKind::If || uses[found.first] != 1 || uses[found.last] != 1) break;
+    const ir::Region& region = loop->regions[0];
+    const size_t place = std::ranges::find(region.yields, found.last) - region.yields.begin();
+    const size_t counters = region.arguments.size() - region.yields.size();
+    if (place == region.yields.size() || region.arguments[counters + place] != found.first) break;
+    found = {&dot, loop, loop->operands[place], loop->results[place]};
+  }
+  return found.loop != &dot ? std::optional(found) : std::nullopt;
+}
+
+/// Whether the sums go lane by lane into drains, and those are all that the block does.
+bool has_separate_columns(const Dataflow& dataflow, const Nesting& nesting,
+                          const Pipeline& pipeline) {
+  const Value sums = pipeline.accumulation->last;
+  std::set<Value> from_sums = {sums};
+  for (const ir::Op* op : nesting.ops()) {
+    if (op->kind == OpKind::Store) {
+      if (std::ranges::count(pipeline.drains, op, &Transfer::op) == 0 ||
+          op->as<ir::Access>().shape != dataflow.shape_of(sums)) {
+        return false;
+      }
+      continue;
+    }
+    if (op->kind == OpKind::Atomic || op->kind == OpKind::Print) return false;
+    if (op->kind == OpKind::Load && !is_input(dataflow, nesting, op->as<ir::Access>()))
+      return false;
+    bool takes_sums = false;
+    ir::for_each_operand(*op, [&](Value operand) { takes_sums |= from_sums.contains(operand); });
+    if (!takes_sums) continue;
+    if (!ir::is_elementwise(op->kind) && op->kind != OpKind::Pad) return false;
+    from_sums.insert(op->result());
+  }
+  return std::ranges::none_of(nesting.ops(), [&](const ir::Op* op) {
+    return std::ranges::any_of(op->regions, [&](const ir::Region& region) {
+      return std::ranges::any_of(region.yields,
+                                 [&](Value each) { return from_sums.contains(each); });
+    });
+  });
+}
+
+}  // namespace
+
+void plan_accumulation(const Dataflow& dataflow, const Nesting& nesting, Pipeline& pipeline) {
+  if (pipeline.products.size() != 1) return;
+  const auto& [dot, product] = *pipeline.products.begin();
+  const ir::DType element = product.shape.element;
+  // Sums of 8-bit floats are added up outside the tensor cores.
+  if (!product.is_group() || (ir::is_float(element) && ir::bits_of(element) == 8)) return;
+  pipeline.accumulation = find_accumulation(nesting, *dot);
+
+  const auto [load, is_transposed] = product.operands[1];
+  const int64_t columns = product.shape.columns;
+  if (!pipeline.accumulation || pipeline.cluster > 1 || columns % kPartColumns != 0 ||
+      columns == kPartColumns || !is_zero(dataflow, pipeline.accumulation->first) ||
+      load == nullptr || load == product.operands[0].load ||
+      !pipeline.only_staged.contains(load->result()) ||
+      !has_separate_columns(dataflow, nesting, pipeline)) {
+    return;
+  }
+  pipeline.parts = static_cast<int>(columns / kPartColumns);
+  std::ranges::find(pipeline.feeds, load, &Transfer::op)->parted_axis = is_transposed ? 0 : 1;
+  for (Transfer& drain : pipeline.drains) drain.parted_axis = 1;
+}
+
+Accumulator::Accumulator(Block& block, Values& values, const Pipeline& pipeline, const Task& task)
+    : block_(block),
+      values_(values),
+      plan_(*pipeline.accumulation),
+      product_(pipeline.products.at(plan_.dot)),
+      task_(task),
+      sums_(block.builder.copy(values.tile(plan_.first, product_.layout).slots)) {}
+
+size_t Accumulator::in_part(size_t slot) const {
+  const auto row_slots = static_cast<size_t>(product_.shape.columns / 4);
+  return slot / row_slots * row_slots + slot % row_slots % kPartSlots;
+}
+
+void Accumulator::add(const GroupProduct& product, const Operand& a, const PanelTile& b) {
+  ThreadBuilder& builder = block_.builder;
+  const auto* shared = std::get_if<PanelTile>(&a);
+  const Registers words = shared ? Registers{} : builder.copy(product.words_of(std::get<Tile>(a)));
+  const auto run = [&](const PanelTile& right, Registers sums, int64_t width) {
+    product.start(shared, words, right, sums, 0, width);
+    product.await(sums, words, 0);
+  };
+  const auto run_part = [&] {
+    Registers own;
+    for (size_t slot = 0; slot < sums_.size(); ++slot) {
+      if (in_part(slot) == slot) own.push_back(sums_[slot]);
+    }
+    run({block_, b.panels(), b.address_from(1, task_.first_column)}, own, kPartColumns);
+  };
+  builder.branch(task_.is_part, run_part, [&] { run(b, sums_, product_.shape.columns); });
+  // The loops still carry their own copy, which nothing needs.
+  values_.define(plan_.dot->result(), values_.tile(plan_.dot->operands[2]));
+}
+
+void Accumulator::finish() {
+  block_.builder.branch(task_.is_part, [&] {
+    for (size_t slot = 0; slot < sums_.size(); ++slot) {
+      if (in_part(slot) != slot) block_.builder.assign({sums_[slot]}, {sums_[in_part(slot)]});
+    }
+  });
+  values_.define(plan_.last, Tile{product_.layout, sums_});
+}
+
+}  // namespace tilebound::gpu::matrix
