@@ -48,6 +48,20 @@ void checks_of_new_sizes(benchmark::State& state, const Recipe& recipe) {
   for (auto _ : state) launch_next();
 }
 
+/// One of `count` equal shares, the next at each launch. A kernel remembers only a few.
+void checks_of_shares(benchmark::State& state, const Recipe& recipe, size_t count) {
+  const Subject subject(recipe, "stub", 1 << 16);
+  const tb::Args whole = subject.operands.args();
+  tb_share share = {.count = count};
+  std::vector<tb_arg> args(whole.data, whole.data + whole.size);
+  args.push_back(tb::arg(share));
+  subject.kernel.launch(args);
+  for (auto _ : state) {
+    share.index = (share.index + 1) % count;
+    subject.kernel.launch(args);
+  }
+}
+
 /// The contenders take turns. Each queues a burst that is too short to fill the driver's queue, so
 /// the time is the host's alone.
 void gpu_launch(benchmark::State& state, const Recipe& recipe) {
@@ -106,6 +120,12 @@ const bool kIsRegistered = [] {
     with_recipe("checks/repeated/", repeated_checks);
     with_recipe("checks/new_sizes/", checks_of_new_sizes)->Iterations(100'000);
     with_recipe("gpu_launch/", gpu_launch)->UseManualTime()->Iterations(200);
+  }
+  for (const std::string kernel : {"add", "softmax", "layernorm"}) {
+    for (const size_t count : {1, 1000}) {
+      add((count == 1 ? "checks/share/" : "checks/new_share/") + kernel,
+          [=](benchmark::State& state) { checks_of_shares(state, recipe_named(kernel), count); });
+    }
   }
   for (const std::string device : {"cpu", "cuda:0"}) {
     add("memory_growth/" + device, [device](benchmark::State& state) {

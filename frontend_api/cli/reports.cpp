@@ -194,8 +194,17 @@ void print_config(const Options& options, const std::string& report) {
   const std::string file = text_of(config, "file");
   fmt::print("# {}\n", file.empty() ? "no configuration file" : file);
   for (const Json& entry : member(config, "values")) {
-    const std::string setting = text_of(entry, "key") + " = " + member(entry, "value").dump();
+    const std::string key = text_of(entry, "key");
+    const Json& value = entry.at("value");
+    const std::string setting = value.is_null() ? "# " + key : key + " = " + value.dump();
     fmt::print("{:<56} # {}\n", setting, text_of(entry, "source"));
+  }
+  const Json& device = config.at("device");
+  fmt::print("# on the host {}, this process takes {}\n", text_of(config, "host"),
+             device.is_null() ? "no device: " + text_of(config, "reason")
+                              : text_of(device, "name") + " (" + text_of(device, "arch") + ")");
+  for (const auto& variable : config.at("visible_devices").items()) {
+    fmt::print("# {} is {}\n", variable.key(), variable.value().dump());
   }
 }
 

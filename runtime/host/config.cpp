@@ -233,7 +233,9 @@ Setting Config::adopt(Setting setting, const Roots& roots) {
   } else if (setting.key == kCacheDir) {
     if (auto& path = std::get<std::string>(setting.value); !path.empty()) resolve(path);
   } else if (setting.key == kDevice) {
-    for (const std::string& name : std::get<List>(setting.value)) {
+    // A slip could go unseen in a rule or ahead of a fallback. Any other is a `target` error.
+    const List& names = std::get<List>(setting.value);
+    for (const std::string& name : setting.location || names.size() > 1 ? names : List{}) {
       named_backends_.insert({name.substr(0, name.find(':')), {setting}});
     }
   } else if (setting.key == kLocalRank) {

@@ -61,15 +61,22 @@ std::set<std::string> missing_backends(const host::Host& host) {
 
 std::string report_config(const host::Host& host) {
   const host::Config& config = host.config();
-  for (const auto& named : config.named_backends()) {
-    host::reason_unavailable([&] { host.backend(named.first); });
-  }
   Json values = Json::array();
-  for (const auto& [key, setting] : config.settings()) {
+  for (const auto& [key, setting] : host.all_settings()) {
     values.push_back(
         {{"key", key}, {"value", std::visit(ToJson(), setting.value)}, {"source", setting.source}});
   }
-  return dump({{"file", or_null(config.file_name())}, {"values", values}});
+  Json device;
+  const auto reason = host::reason_unavailable([&] {
+    const host::Device& own = host.best_device();
+    device = {{"name", own.name}, {"backend", own.backend.name()}, {"arch", own.arch}};
+  });
+  return dump({{"file", or_null(config.file_name())},
+               {"values", values},
+               {"host", config.process().host_name},
+               {"device", device},
+               {"reason", or_null(reason)},
+               {"visible_devices", config.visible_devices()}});
 }
 
 std::string report_devices(const host::Host& host) {

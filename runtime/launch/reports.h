@@ -6,7 +6,7 @@
 
 namespace tilebound::launch {
 
-/// Loads the plugins that the file has keys for, so that a wrong key is refused.
+/// Loads every plugin, so that a wrong key is refused.
 std::string report_config(const host::Host& host);
 std::string report_devices(const host::Host& host);
 std::string report_cache(const host::Host& host);

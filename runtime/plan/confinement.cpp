@@ -34,7 +34,7 @@ class Confiner : public Rewriter {
   struct Part {
     std::vector<Value> start;
     std::vector<Value> lengths;
-    std::vector<Value> strides;
+    std::vector<Value> strides;  ///< Of a copy.
     bool is_copy = false;
   };
 
@@ -55,7 +55,7 @@ class Confiner : public Rewriter {
       const ir::Tensor& tensor = source().tensors[k];
       if (tensor.is_parameter()) {
         parts_[k] = {inputs(tensor.rank(), tensor.name + ".part.start"),
-                     inputs(tensor.rank(), tensor.name + ".part.shape"), mapped(tensor.strides)};
+                     inputs(tensor.rank(), tensor.name + ".part.shape")};
       } else if (const std::optional<size_t> original = original_of(source(), tensor)) {
         parts_[k] = {parts_[*original].start, parts_[*original].lengths,
                      inputs(tensor.rank(), tensor.name + ".copy.strides"), true};
@@ -154,8 +154,8 @@ class Confiner : public Rewriter {
     if (!parts_fit_32_bits_) access.index_bits = 64;
     if (access.offset) {
       for (size_t axis = 0; axis < part.start.size(); ++axis) {
-        access.offset =
-            b.binary(Sub, access.offset, b.binary(Mul, part.start[axis], part.strides[axis]));
+        const Value stride = mapped(source().tensors[access.tensor].strides[axis]);
+        access.offset = b.binary(Sub, access.offset, b.binary(Mul, part.start[axis], stride));
       }
       return;
     }

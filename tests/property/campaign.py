@@ -20,6 +20,7 @@ import packed_kernels
 import product_kernels
 import properties
 import racy_kernels
+import shares
 import tile_kernels
 
 DEVICES = ["cpu", "sim:cuda", "sim:hip"]
@@ -41,6 +42,19 @@ class Differential:
 
     def call(self):
         return f"check_agreement(case, {self.devices})"
+
+
+class Shares(Differential):
+    def generate(self, seed):
+        if self.kernels != "soundness":
+            return super().generate(seed)
+        return "soundness", racy_kernels.generate(seed)[2]
+
+    def check(self, case):
+        return shares.check_shares(case, ["debug", *self.devices])
+
+    def call(self):
+        return f"check_shares(case, {['debug', *self.devices]})"
 
 
 class Soundness:
@@ -135,12 +149,13 @@ def main():
     parser.add_argument("--seed", type=int, default=0, help="of the first kernel")
     parser.add_argument("--device", action="append", help="to compare with debug; may be repeated")
     parser.add_argument("--show", type=int, default=3, help="how many failures to print")
+    parser.add_argument("--shares", action="store_true", help="run them in shares, on regions")
     options = parser.parse_args()
-    prop = (
-        Soundness()
-        if options.property == "soundness"
-        else Differential(options.property, options.device or DEVICES)
-    )
+    if options.property == "soundness" and not options.shares:
+        prop = Soundness()
+    else:
+        kind = Shares if options.shares else Differential
+        prop = kind(options.property, options.device or DEVICES)
     results = run_campaign(prop, range(options.seed, options.seed + options.count))
     print(results.report(options.show))
     return 1 if results.failures else 0

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 import racy_kernels
-from campaign import DEVICES, Differential, Soundness, run_campaign
+from campaign import DEVICES, Differential, Shares, Soundness, run_campaign
 
 import tilebound as tb
 
@@ -17,6 +17,15 @@ def test_every_device_agrees_with_debug(kernels, count, devices):
     results = run_campaign(Differential(kernels, devices), range(count))
     assert not results.failures, results.report()
     assert results.count("ok") >= count * (0.8 if kernels == "packed" else 1.5), results.report()
+
+
+@pytest.mark.parametrize(
+    ("kernels", "count"), [("tiles", 20), ("products", 3), ("packed", 20), ("soundness", 50)]
+)
+def test_shares_on_their_regions_equal_one_launch(kernels, count):
+    results = run_campaign(Shares(kernels, DEVICES), range(count))
+    assert not results.failures, results.report()
+    assert results.count("ok") >= count / 2, results.report()
 
 
 def test_no_accepted_launch_races():

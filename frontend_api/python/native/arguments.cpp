@@ -61,11 +61,28 @@ void Arguments::place_named(const tb::Kernel& kernel, nb::handle named) {
     if (!name) nb::raise_python_error();
     size_t i = 0;
     while (i < slots_.size() && std::string_view(name, length) != kernel.param(i).name) ++i;
+    if (i == slots_.size() && std::string_view(name, length) == "share") {
+      add_shares(value);
+      continue;
+    }
     if (i == slots_.size()) {
       refuse(quoted(kernel.name()) + " has no parameter " + quoted(name), parameter_list(kernel));
     }
     if (slots_[i].value.is_valid()) refuse(quoted(name) + " is given both by position and by name");
     slots_[i].value = value;
+  }
+}
+
+// Only a tuple may hold them, since a list could drop one while the GIL is released.
+void Arguments::add_shares(nb::handle shares) {
+  shares_ = shares;
+  if (shares.is_none()) return;
+  for (nb::handle each :
+       nb::isinstance<nb::tuple>(shares) ? nb::borrow<nb::tuple>(shares) : nb::make_tuple(shares)) {
+    if (!nb::isinstance<HeldShare>(each)) {
+      refuse("`share` takes what `tb.share` gives, or a tuple of those");
+    }
+    args_.push_back(tb::arg(nb::cast<const HeldShare&>(each).share));
   }
 }
 

@@ -7,6 +7,7 @@
 #include <deque>
 
 #include "frontend_api/python/native/arguments.h"
+#include "frontend_api/python/native/deployment.h"
 #include "frontend_api/python/native/frameworks.h"
 
 namespace tilebound::python {
@@ -93,6 +94,7 @@ nb::dict name_arguments(const tb::Kernel& kernel, const nb::tuple& positional,
   for (size_t i = 0; i < kernel.param_count(); ++i) {
     if (arguments.value(i).is_valid()) values[kernel.param(i).name] = arguments.value(i);
   }
+  if (arguments.shares().is_valid()) values["share"] = arguments.shares();
   return values;
 }
 
@@ -154,7 +156,8 @@ void build(const tb::Module& module, const nb::bytes& path, std::vector<std::str
   std::deque<Arguments> arguments;
   tb::Build build = {.targets = std::move(targets), .with_shares = with_shares};
   for (const tb::Kernel& kernel : kernels) {
-    const tb::Args args = arguments.emplace_back(kernel, nb::tuple(), values[arguments.size()]).get();
+    const tb::Args args =
+        arguments.emplace_back(kernel, nb::tuple(), values[arguments.size()]).get();
     build.instances.push_back({kernel, {args.data, args.data + args.size}});
   }
   without_gil([&, file = std::string(path.c_str())] { module.build(file, build); });
@@ -253,4 +256,6 @@ NB_MODULE(_native, module) {  // NOLINT(performance-unnecessary-value-param)
   tilebound::python::bind_modules(module);
   tilebound::python::bind_packed(module);
   tilebound::python::bind_frameworks(module);
+  tilebound::python::bind_configuration(module);
+  tilebound::python::bind_shares(module);
 }

@@ -10,6 +10,9 @@
 namespace tilebound::python {
 namespace {
 
+std::mutex instance_mutex;
+std::atomic<const tb::Runtime*> instance = nullptr;
+
 // The runtime logs from any thread, with no GIL, so warnings wait here for the call to return.
 std::mutex warnings_mutex;
 std::vector<std::string> warnings;
@@ -35,8 +38,15 @@ nb::object decode(const char* text) {
 
 }  // namespace
 
+bool create_runtime(const std::string& config_path, const std::vector<tb::Setting>& settings) {
+  const std::lock_guard lock(instance_mutex);
+  if (instance != nullptr) return false;
+  instance = new tb::Runtime(config_path, log, settings);
+  return true;
+}
+
 const tb::Runtime& runtime() {
-  static const auto* const instance = new tb::Runtime({}, log);
+  if (instance == nullptr) create_runtime({}, {});
   return *instance;
 }
 

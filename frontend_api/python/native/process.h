@@ -12,6 +12,8 @@ namespace nb = nanobind;
 
 /// Created on first use, and never destroyed: kernels may outlive the interpreter's modules.
 const tb::Runtime& runtime();
+/// Creates it now, with this configuration. Returns false if it exists.
+bool create_runtime(const std::string& config_path, const std::vector<tb::Setting>& settings);
 
 /// Turns what the runtime has logged into Python warnings.
 void issue_warnings();

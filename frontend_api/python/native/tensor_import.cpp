@@ -86,6 +86,7 @@ const DLPackExchangeAPI* find_exchange_api(nb::handle type) {
 ValueKind classify(nb::handle value) {
   nb::handle type = value.type();
   if (nb::isinstance<PackedView>(value)) return {ValueKind::PackedView};
+  if (nb::isinstance<HeldRegion>(value)) return {ValueKind::HeldRegion};
   if (is_instance(value, "numpy", "ndarray")) return {ValueKind::NumPyArray};
   if (is_instance(value, "cupy", "ndarray")) return {ValueKind::CuPyArray};
   if (const auto* api = find_exchange_api(type)) return {ValueKind::ExchangeTensor, api};
@@ -149,6 +150,10 @@ ValueKind kind_of(nb::handle value) {
 }
 
 ValueKind kind_of_storage(nb::handle value, ValueKind kind) {
+  if (kind.tag == ValueKind::HeldRegion) {
+    value = nb::cast<HeldRegion&>(value).held;
+    kind = kind_of(value);
+  }
   return kind.tag == ValueKind::PackedView ? kind_of(nb::cast<PackedView&>(value).storage) : kind;
 }
 
@@ -189,6 +194,7 @@ void ImportedTensor::import(const char* name, nb::handle value, ValueKind kind, 
 void ImportedTensor::import_unnamed(nb::handle value, ValueKind kind, tb_stream stream) {
   switch (kind.tag) {
     case ValueKind::PackedView: return import_packed(nb::cast<PackedView&>(value), stream);
+    case ValueKind::HeldRegion: return import_region(nb::cast<HeldRegion&>(value), stream);
     case ValueKind::NumPyArray: return import_numpy(value);
     case ValueKind::CuPyArray: return import_cupy(value);
     case ValueKind::ExchangeTensor: return import_exchange(value, *kind.exchange);
@@ -228,6 +234,22 @@ void ImportedTensor::import_packed(const PackedView& view, tb_stream stream) {
   }
   if (tensor_.data) tensor_.data = static_cast<char*>(tensor_.data) + view.offset / 2;
   tensor_.bit_offset = view.offset % 2 * 4;
+}
+
+void ImportedTensor::import_region(const HeldRegion& region, tb_stream stream) {
+  const auto rank = static_cast<int32_t>(region.shape.size());
+  if (region.dtype != 0) {
+    tensor_ = {.dtype = region.dtype, .rank = rank, .flags = TB_TENSOR_PLACEHOLDER};
+  } else {
+    import_unnamed(region.held, kind_of(region.held), stream);
+    if (tensor_.rank != rank) {
+      throw Unusable{"it has rank " + std::to_string(rank) + ", but its region has rank " +
+                     std::to_string(tensor_.rank)};
+    }
+    region_ = {region.start.data(), shape_.data()};
+    tensor_.region = &region_;
+  }
+  tensor_.shape = region.shape.data();
 }
 
 int64_t ImportedTensor::dense_element_count() const {

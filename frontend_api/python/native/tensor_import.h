@@ -19,6 +19,7 @@ struct ValueKind {
     Float,
     DType,
     PackedView,
+    HeldRegion,
     NumPyArray,
     CuPyArray,
     ExchangeTensor,  ///< Has DLPack's table of C functions, as PyTorch's tensors do.
@@ -39,6 +40,15 @@ struct PackedView {
   std::vector<int64_t> shape;
   std::vector<int64_t> strides;
   int64_t offset = 0;  ///< In elements, as the strides are.
+};
+
+/// What `tb.region` gives: a tensor of which only a part is in memory. `tb.placeholder` gives one
+/// that holds nothing and has a dtype instead.
+struct HeldRegion {
+  nb::object held;
+  std::vector<int64_t> shape;
+  std::vector<int64_t> start;
+  tb_dtype dtype = 0;
 };
 
 /// The kind of the tensor that holds the bytes of `value`, which is of that `kind`.
@@ -71,6 +81,7 @@ class ImportedTensor {
 
   void import_unnamed(nb::handle value, ValueKind kind, tb_stream stream);
   void import_packed(const PackedView& view, tb_stream stream);
+  void import_region(const HeldRegion& region, tb_stream stream);
   int64_t dense_element_count() const;
   void unpair_last_axis();
   void import_numpy(nb::handle array);
@@ -84,6 +95,7 @@ class ImportedTensor {
   tb_tensor tensor_{};
   std::array<int64_t, kMaxRank> shape_{};
   std::array<int64_t, kMaxRank> strides_{};
+  tb_region region_{};
   nb::object export_;  ///< The capsule that lends the memory, where there is one.
 };
 

@@ -8,6 +8,8 @@ print(module.softmax.explain(x, y))
 import builtins as _builtins
 
 from . import kernels as kernels
+from ._config import configuration as configuration
+from ._config import configure as configure
 from ._devices import device as device
 from ._devices import devices as devices
 from ._devices import resolve_arch as resolve_arch
@@ -31,8 +33,14 @@ from ._module import list_bundle as list_bundle
 from ._module import load as load
 from ._native import Device as Device
 from ._native import Packed as Packed
+from ._native import Region as Region
+from ._native import Share as Share
 from ._native import version as _version
 from ._packed import packed as packed
+from ._shares import Regions as Regions
+from ._shares import placeholder as placeholder
+from ._shares import region as region
+from ._shares import share as share
 from .language import *  # noqa: F403
 
 __version__ = _version

@@ -12,7 +12,7 @@ def devices() -> list[Device]:
 
 
 def device(name: str | None = None) -> Device:
-    """The device of that name, or the best one present."""
+    """The device of that name, or the process's own, by the configuration and its local rank."""
     return _native.best_device() if name is None else _native.find_device(name)
 
 

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from . import _native
 from ._errors import Error, refusal
 from ._native import Device, KernelHandle
+from ._shares import Regions
 
 
 class Plan:
@@ -94,6 +95,11 @@ class Kernel(_native.Launcher):
     def explain_for(self, target: str, /, *args: Any, **named: Any) -> Plan:
         """As `explain`, with the schedule for a target such as "cuda:sm_90a", present or not."""
         return Plan(self._handle.explain(target, args, named))
+
+    def regions(self, /, *args: Any, **named: Any) -> dict[str, Regions]:
+        """What such a launch, or its `share=`, would touch of each tensor. Runs nothing."""
+        found = _native.regions(self._handle, args, named)
+        return {name: Regions(*fields) for name, fields in found.items()}
 
     def prepare(self, /, *args: Any, **named: Any) -> Prepared:
         """Compiles and tunes, so that such a launch never compiles, allocates or waits."""
