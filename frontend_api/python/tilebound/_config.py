@@ -24,7 +24,7 @@ def configure(settings: Mapping[str, Value] | None = None, *, file: Path | None 
 
 
 def configuration() -> dict[str, Any]:
-    """Each value in effect with its source, and the process's device, as `tilebound config` does."""
+    """What `tilebound config` shows: each value with its source, and the process's device."""
     report: dict[str, Any] = json.loads(_native.report_config())
     return report
 
