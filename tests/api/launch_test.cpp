@@ -18,6 +18,33 @@ def k(x: In[f32, 1], ids: In[i32, 1], y: Out[f32, 1]):
         y[i] = x[ids[i]]
 )";
 
+TEST_F(Launch, ABatchedFormIsMadeOnceAndHasItsOwnDigest) {
+  const tb::Kernel kernel = compile(kPick);
+  EXPECT_EQ(kernel.batched({0}).get(), kernel.batched({0}).get());
+  EXPECT_EQ(kernel.batched({0}).param(0).rank, 1);
+  EXPECT_EQ(kernel.batched({0}).param(1).rank, 2);
+  EXPECT_EQ(kernel.digest(), compile(kPick).digest());
+  EXPECT_NE(kernel.digest(), kernel.batched().digest());
+  EXPECT_NE(kernel.batched().digest(), kernel.batched({0}).digest());
+
+  const bool is_shared[4] = {};
+  const tb_kernel* form = nullptr;
+  EXPECT_THAT(refusal_of(tb_kernel_batch(kernel.get(), is_shared, 4, &form)), is_error("type"));
+  EXPECT_THAT(refusal_of(tb_kernel_batch(kernel.get(), nullptr, 1, &form)), is_error("type"));
+  EXPECT_EQ(form, nullptr);
+}
+
+TEST_F(Launch, SaysWhetherItCanFault) {
+  float value = 0;
+  const int32_t id = 0;
+  const float source = 1;
+  const tb::Tensor y(&value, {1});
+  EXPECT_FALSE(compile(kFill).record(tb::args(y, 1)).can_fault());
+  EXPECT_TRUE(compile(kPick)
+                  .record(tb::args(tb::Tensor(&source, {1}), tb::Tensor(&id, {1}), y))
+                  .can_fault());
+}
+
 TEST_F(Launch, InPlaceAndInColumnSlices) {
   const tb::Kernel kernel = compile(kDouble);
   std::vector<float> data = counting(8);

@@ -85,8 +85,9 @@ def test_library_kernels_with_and_without_a_shared_tensor(device):
 
 
 def test_a_product(device):
-    a, b = numbers(2, 20, 32).astype(np.float16), numbers(32, 24).astype(np.float16)
-    out = numbers(2, 20, 24)
+    m, k, n = (1100, 200, 520) if device.is_gpu else (20, 32, 24)
+    a, b = numbers(5, m, k).astype(np.float16), numbers(k, n).astype(np.float16)
+    out = numbers(5, m, n)
     device.run(tb.kernels.matmul.batched("b"), a, b, out)
     np.testing.assert_array_equal(out, a.astype(np.float32) @ b)
 
@@ -159,3 +160,12 @@ def test_batches_that_cannot_be(kernel, shared, code):
     with pytest.raises(tb.Error) as raised:
         kernel.batched(shared)
     assert raised.value.code == code
+
+
+def test_a_kernel_of_a_bundle(tmp_path):
+    source = "@kernel\ndef twice(y: InOut[f32, 1]):\n for i in grid(y.shape[0]):\n  y[i] *= 2"
+    tb.build(tb.compile(source), tmp_path / "k.tbb", "cpu")
+    twice, y = tb.load(tmp_path / "k.tbb").twice, np.ones((2, 3), np.float32)
+    twice(y[0])
+    twice.batched()(y)
+    assert y.tolist() == [[4] * 3, [2] * 3]

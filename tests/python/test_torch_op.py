@@ -179,3 +179,18 @@ def test_vmap_is_a_batched_launch(where):
     x, y = torch.randn(4, device=where), torch.zeros(4, 3, device=where)
     torch.vmap(lambda y: (axpy(x, y, 4), y)[1], in_dims=1)(y)
     torch.testing.assert_close(y, 2 * x[:, None].expand(4, 3))
+
+
+def test_four_bit_tensors(where):
+    op = tb.torch_op(tb.kernels.dequantize, packed={"codes": tb.u4})
+    codes = torch.tensor([[0, 0x21, 0x43], [0, 0xA9, 0xCB]], dtype=torch.uint8, device=where)
+
+    def function(codes):
+        out = torch.zeros(4, 2, device=where)
+        op(codes[:, 1:], torch.ones(2, 1, device=where), out.T)
+        return out.T
+
+    for each in (function, compiled(function)):
+        assert each(codes).tolist() == [[-7, -6, -5, -4], [1, 2, 3, 4]]
+    with pytest.raises(tb.Error, match="contiguous"):
+        function(codes.repeat(1, 2)[:, ::2])

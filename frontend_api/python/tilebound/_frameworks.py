@@ -12,14 +12,16 @@ def torch_op(
     backward: Callable[..., None] | None = None,
     *,
     constants: Mapping[str, object] | None = None,
+    packed: Mapping[str, str] | None = None,
 ) -> Any:
     """A `torch.library` op that takes the kernel's arguments, and mutates its `Out` and `InOut`.
 
     `backward` is a kernel or a function. Its parameters name those of `kernel`, or as `NAME_grad`
     their gradients. `constants` fixes `Const` parameters, which the op then does not take.
+    `packed` gives the 4-bit dtype of parameters that take `uint8` tensors, two elements to a byte.
     """
     module = importlib.import_module("._torch", __package__)
-    return module.find_or_define(kernel, backward, dict(constants or {}))
+    return module.find_or_define(kernel, backward, dict(constants or {}), dict(packed or {}))
 
 
 def jax_call(kernel: Kernel, out_shapes: Any = ()) -> Callable[..., Any]:

@@ -58,6 +58,7 @@ _DTYPES = {
     "float8_e4m3fn": "f8e4m3",
     "float8_e5m2": "f8e5m2",
     "float4_e2m1fn": "f4e2m1",
+    "float4_e2m1fn_x2": "f4e2m1",
 }
 
 

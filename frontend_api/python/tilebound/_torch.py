@@ -19,6 +19,7 @@ from ._torch_backward import Backward
 
 # Far enough apart for any storage, and as aligned as any allocation.
 _STORAGE_SPACING = 1 << 52
+_PACKED = ("i4", "u4", "f4e2m1")
 
 library = torch.library.Library("tilebound", "FRAGMENT")
 _lock = threading.RLock()
@@ -26,21 +27,30 @@ _defined: dict[Hashable, Any] = {}
 
 
 def find_or_define(
-    kernel: Kernel, backward: Callable[..., None] | None, constants: dict[str, object]
+    kernel: Kernel,
+    backward: Callable[..., None] | None,
+    constants: dict[str, object],
+    packed: dict[str, Any],
 ) -> Any:
     """PyTorch's caches know an op by its name, so that is made from all that the op does."""
     parameters = _signature.parameters_of(kernel, "torch_op")
     for name in constants.keys() - {p.name for p in parameters if p.kind == Kind.CONST}:
         raise refusal("type", f"`{kernel.name}` has no `Const` parameter `{name}`")
+    packed = {name: getattr(dtype, "name", dtype) for name, dtype in packed.items()}
+    for name, dtype in packed.items():
+        if name not in (p.name for p in parameters if p.is_tensor) or dtype not in _PACKED:
+            fix = f"map tensor parameters to one of: {', '.join(_PACKED)}"
+            raise refusal("type", f"`{kernel.name}` cannot take `{name}` packed as `{dtype}`", fix)
     constants = {name: _from_torch(name, value) for name, value in constants.items()}
-    identity = (_native.identity(kernel._handle), _signature.encode(kernel, constants))
+    fixed = _signature.encode(kernel, constants), tuple(sorted(packed.items()))
+    identity = _native.identity(kernel._handle), fixed
     backward_key = _native.identity(backward._handle) if isinstance(backward, Kernel) else backward
     with _lock:
         if (identity, backward_key) not in _defined:
             # A function may call anything, so no later process may take its op for this one.
             text = repr((identity, uuid.uuid4() if callable(backward_key) else backward_key))
             name = f"{_plain(kernel.name)}_{hashlib.sha256(text.encode()).hexdigest()[:16]}"
-            launcher = _Launcher(kernel, parameters, constants)
+            launcher = _Launcher(kernel, parameters, constants, packed)
             _defined[identity, backward_key] = _define(name, launcher, backward)
         return _defined[identity, backward_key]
 
@@ -60,17 +70,26 @@ class _Launcher:
     """Takes an op's arguments: the kernel's but the fixed constants, with None for a default."""
 
     def __init__(
-        self, kernel: Kernel, parameters: list[Parameter], constants: dict[str, object]
+        self,
+        kernel: Kernel,
+        parameters: list[Parameter],
+        constants: dict[str, object],
+        packed: dict[str, str],
     ) -> None:
         self.kernel = kernel
         self.constants = constants
+        self.packed = packed
         self.parameters = [p for p in parameters if p.name not in constants]
         self._handle = kernel._handle
         self._tensors = [k for k, p in enumerate(self.parameters) if p.is_tensor]
         self._written = [k for k, p in enumerate(self.parameters) if p.is_written]
         # This many leading arguments can go to the kernel as they are.
         self._plain_count = next(
-            (k for k, p in enumerate(parameters) if p.has_default or p.kind == Kind.CONST),
+            (
+                k
+                for k, p in enumerate(parameters)
+                if p.has_default or p.kind == Kind.CONST or p.name in packed
+            ),
             len(parameters),
         )
 
@@ -86,6 +105,8 @@ class _Launcher:
                 self.refuse_lost_gradients(args)
         count = self._plain_count
         named = self.named(args, count) if len(args) > count else self.constants
+        for name, dtype in self.packed.items():
+            named[name] = _view_packed(named[name], dtype, name)
         _native.launch_and_poll(self._handle, args[:count], named)
         torch.autograd.graph.increment_version(written)
 
@@ -118,17 +139,32 @@ class _Launcher:
             address = (next(numbers) + 1) * _STORAGE_SPACING + next(numbers) * tensor.itemsize
             strides = tuple(next(numbers) for _ in tensor.shape)
             position = self.kernel.parameters.index(name)
-            dtype, shape = tensor.dtype, tuple(tensor.shape)
-            if dtype == torch.float4_e2m1fn_x2 and shape:
-                dtype, shape = "float4_e2m1fn", (*shape[:-1], 2 * shape[-1])
-                strides = (*(2 * stride for stride in strides[:-1]), 1)
-            dtype = _signature.dtype_name(dtype, name)
+            shape = tuple(tensor.shape)
+            dtype = self.packed.get(name) or _signature.dtype_name(tensor.dtype, name)
+            if dtype in _PACKED:
+                shape, strides = _in_half_bytes(shape, strides, name)
             outlines.append(Outline(position, dtype, shape, strides, address))
         _check(self.kernel, _signature.encode(self.kernel, named), tuple(outlines))
         self.launch(*args)
 
 
 _check = functools.lru_cache(maxsize=256)(_signature.check)
+
+
+def _in_half_bytes(
+    shape: Sequence[int], strides: Sequence[int], name: str
+) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    """The layout of the 4-bit elements that lie in pairs along the last axis."""
+    if not shape or (shape[-1] > 1 and strides[-1] != 1):
+        raise refusal("type", f"`{name}` is packed, so its last axis must be contiguous")
+    return (*shape[:-1], 2 * shape[-1]), (*(2 * stride for stride in strides[:-1]), 1)
+
+
+def _view_packed(tensor: torch.Tensor, dtype: str, name: str) -> _native.Packed:
+    shape, strides = _in_half_bytes(tensor.shape, tensor.stride(), name)
+    last = sum((n - 1) * stride for n, stride in zip(tensor.shape, tensor.stride(), strict=True))
+    storage = tensor.as_strided([last + 1 if tensor.numel() else 0], [1])
+    return _native.packed(storage, dtype, shape, strides, 0)
 
 
 def _may_repeat(tensor: torch.Tensor) -> bool:
@@ -170,7 +206,9 @@ def _declare(name: str, arguments: list[str], launch: Callable[..., None]) -> An
 
 
 def _define(name: str, launcher: _Launcher, backward: Callable[..., None] | None) -> Any:
-    gradients = backward and Backward(launcher.parameters, launcher.constants, backward)
+    gradients = backward and Backward(
+        launcher.parameters, launcher.constants, launcher.packed, backward
+    )
     arguments = _schema(launcher.parameters)
     op = _declare(name, arguments, launcher.launch)
     aliased = _declare(
@@ -194,7 +232,8 @@ def _define(name: str, launcher: _Launcher, backward: Callable[..., None] | None
         pairs = list(zip(launcher.parameters, axes, args, strict=False))
         shared = [p.name for p, axis, _ in pairs if p.is_tensor and axis is None]
         moved = [value if axis is None else value.movedim(axis, 0) for _, axis, value in pairs]
-        find_or_define(launcher.kernel.batched(shared), None, launcher.constants)(*moved)
+        batched = launcher.kernel.batched(shared)
+        find_or_define(batched, None, launcher.constants, launcher.packed)(*moved)
         return None, None
 
     torch.library.register_torch_dispatch(op, FunctionalTensorMode, functionalise, lib=library)

@@ -20,7 +20,11 @@ class Backward:
     """
 
     def __init__(
-        self, parameters: list[Parameter], constants: dict[str, object], run: Callable[..., None]
+        self,
+        parameters: list[Parameter],
+        constants: dict[str, object],
+        packed: dict[str, str],
+        run: Callable[..., None],
     ) -> None:
         self._parameters = parameters
         # Where a function writes to a view, autograd takes that to be its first argument.
@@ -36,7 +40,9 @@ class Backward:
         self._constants = {name: constants[name] for name in constants.keys() & self._wanted}
         if isinstance(run, Kernel):
             self._refuse_wrong_directions(run)
-            run, self._constants = _frameworks.torch_op(run, constants=self._constants), {}
+            packed = {name: packed[name] for name in packed.keys() & self._wanted}
+            run = _frameworks.torch_op(run, constants=self._constants, packed=packed)
+            self._constants = {}
         self._run = run
 
     def _refuse_wrong_directions(self, kernel: Kernel) -> None:
