@@ -92,16 +92,17 @@ bool Executable::encode(const gpu::TensorMap& map, const gpu::SlotValues& value_
   constexpr std::array<uint32_t, kMaxMapRank> kSteps = {1, 1, 1, 1, 1};
   for (size_t axis = 0; axis < map.axes.size(); ++axis) {
     lengths.at(axis) = value_of(map.axes[axis].length);
-    strides[axis] =
-        lengths[axis] == 1 ? gpu::kChunkBytes : value_of(map.axes[axis].stride) * map.element_bytes;
+    const int64_t stride = map.in_engine_units(value_of(map.axes[axis].stride));
+    strides[axis] = lengths[axis] == 1 ? gpu::kChunkBytes : stride * map.element_bytes;
     box[axis] = map.axes[axis].box;
   }
+  lengths[0] = map.in_engine_units(lengths[0]);
   const int dtype = map.rounds_to_tf32
                         ? kTensorMapTf32
                         : kTensorMapUnsignedTypes.at(std::countr_zero<unsigned>(map.element_bytes));
   // Rows of 32, 64 and 128 bytes have the modes 1, 2 and 3.
   const int swizzle = std::countr_zero(box[0] * map.element_bytes / gpu::kChunkBytes);
-  const uint64_t address = value_of({gpu::Slot::Kind::Address, map.tensor});
+  const uint64_t address = map.in_engine_units(value_of({gpu::Slot::Kind::Address, map.tensor}));
   return driver_.encode_tensor_map.attempt(
              words, dtype, map.axes.size(), reinterpret_cast<gpu::Address>(address), lengths.data(),
              &strides[1], box.data(), kSteps.data(), 0, swizzle, kTensorMapL2Promotion128B, 0) == 0;

@@ -108,10 +108,14 @@ class LayoutAssigner {
     for (const Value tile : tiles) join(tile, tiles[0]);
     for (const ir::Region& region : op.regions) {
       for (size_t k = 0; k < op.results.size(); ++k) {
-        join(op.results[k], region.yields[k]);
-        if (op.kind == OpKind::If) continue;
+        if (op.kind == OpKind::If) {
+          join(op.results[k], region.yields[k]);
+          continue;
+        }
+        const Value carried = region.arguments[k + (op.kind == OpKind::For ? 1 : 0)];
+        join(carried, region.yields[k]);
         join(op.results[k], op.operands[k]);
-        join(op.results[k], region.arguments[k + (op.kind == OpKind::For ? 1 : 0)]);
+        if (!schedule_.is_dealt(op)) join(op.results[k], carried);
       }
     }
   }

@@ -154,11 +154,11 @@ class BodyLowering {
                                     : redistribute(block_, old, values_.layout_of(op.result())));
   }
 
-  /// The slots of all `sources`, each in the layout of the result of `op` that it becomes.
-  Registers flatten(const ir::Op& op, const std::vector<Value>& sources) {
+  /// The slots of all `sources`, each in the layout of the one of `targets` that it becomes.
+  Registers flatten(const std::vector<Value>& targets, const std::vector<Value>& sources) {
     Registers all;
     for (size_t k = 0; k < sources.size(); ++k) {
-      const Tile tile = values_.tile(sources[k], values_.layout_of(op.results[k]));
+      const Tile tile = values_.tile(sources[k], values_.layout_of(targets[k]));
       all.insert(all.end(), tile.slots.begin(), tile.slots.end());
     }
     return all;
@@ -174,46 +174,76 @@ class BodyLowering {
     }
   }
 
-  void lower_if(const ir::Op& op) {
+  Registers zeros_like(const std::vector<Value>& tiles) {
     Registers zeros;
-    for (const Value result : op.results) {
-      zeros.insert(zeros.end(), Slots(values_.layout_of(result)).size(),
-                   builder_.constant(dataflow_.dtype_of(result), 0));
+    for (const Value tile : tiles) {
+      zeros.insert(zeros.end(), Slots(values_.layout_of(tile)).size(),
+                   builder_.constant(dataflow_.dtype_of(tile), 0));
     }
-    const Registers results = builder_.copy(zeros);
+    return zeros;
+  }
+
+  void lower_if(const ir::Op& op) {
+    const Registers results = builder_.copy(zeros_like(op.results));
     const auto arm = [&](const ir::Region& region) {
       lower(region);
-      builder_.assign(results, flatten(op, region.yields));
+      builder_.assign(results, flatten(op.results, region.yields));
     };
     block_.shared.branch(
         values_.scalar(op.operands[0]), [&] { arm(op.regions[0]); }, [&] { arm(op.regions[1]); });
     define_all(op.results, results);
   }
 
-  void lower_loop(const ir::Op& op) {
+  /// A counted loop takes the trips `first`, `first + stride` and so on. Returns the variables that
+  /// it carries, which start as `initial`.
+  Registers lower_trips(const ir::Op& op, const Registers& initial, Register first, int stride) {
     const ir::Region& region = op.regions[0];
     const bool is_counted = op.kind == OpKind::For;
-    const Registers carried = builder_.copy(flatten(op, op.operands));
-    const Registers trips = builder_.copy({builder_.i64(0)});
+    const std::vector<Value> arguments(region.arguments.begin() + (is_counted ? 1 : 0), region.arguments.end());
+    Registers carried = builder_.copy(initial);
+    const Registers trips = builder_.copy({first});
     block_.shared.loop([&] {
       if (is_counted) {
         const auto& range = op.as<ir::Range>();
         const Register trip = builder_.copy(trips)[0];
         builder_.leave_if(builder_.binary(OpKind::LessEqual, values_.scalar(range.count), trip),
                           Code::Break);
-        builder_.assign(trips, {builder_.binary(OpKind::Add, trip, 1)});
+        builder_.assign(trips, {builder_.binary(OpKind::Add, trip, stride)});
         const Register distance = builder_.binary(OpKind::Mul, trip, values_.scalar(range.step));
         values_.define(region.arguments[0], builder_.add(values_.scalar(range.start), distance));
       }
-      define_all({region.arguments.begin() + (is_counted ? 1 : 0), region.arguments.end()},
-                 builder_.copy(carried));
+      define_all(arguments, builder_.copy(carried));
       role_.lower_trip(op, [&] {
         lower(region);
-        builder_.assign(carried, flatten(op, region.yields));
+        builder_.assign(carried, flatten(arguments, region.yields));
         if (region.leave) builder_.leave_if(values_.scalar(region.leave), Code::Break);
       });
     });
-    define_all(op.results, carried);
+    return carried;
+  }
+
+  void lower_loop(const ir::Op& op) {
+    if (schedule_.is_dealt(op)) return lower_dealt_loop(op);
+    define_all(op.results, lower_trips(op, flatten(op.results, op.operands), builder_.i64(0), 1));
+  }
+
+  void lower_dealt_loop(const ir::Op& op) {
+    const std::vector<Value> sums(op.regions[0].arguments.begin() + 1, op.regions[0].arguments.end());
+    const size_t uses = block_.shared.use_count();
+    define_all(sums, lower_trips(op, zeros_like(sums), builder_.cast(block_.team, ir::DType::I64), schedule_.teams));
+    block_.has_crossed_in_team |= block_.shared.use_count() != uses;
+    const int team_bits = block_.threads - block_.threads / schedule_.teams;
+    for (size_t k = 0; k < sums.size(); ++k) {
+      const Tile part = values_.tile(sums[k]);
+      block_.has_crossed_in_team |= (part.layout.replica_mask() & team_bits) != team_bits;
+      const Layout layout = values_.layout_of(op.results[k]);
+      Tile total = sum_over_teams(block_, part, schedule_.teams, layout);
+      const Tile start = values_.tile(op.operands[k], layout);
+      for (size_t slot = 0; slot < total.slots.size(); ++slot) {
+        total.slots[slot] = builder_.add(start.slots[slot], total.slots[slot]);
+      }
+      values_.define(op.results[k], total);
+    }
   }
 
   void fault(const ir::Op& op, const Registers& shown, Register when) {

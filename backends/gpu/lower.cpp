@@ -41,6 +41,7 @@ LoweredLoop lower_loop(const Dataflow& dataflow, const ir::Op& block_loop, const
   block.builder.location = block_loop.location;
   // Tiles that suit the other GPUs would not fit the shared memory of these.
   if (!target.has_roles) block.shared.set_limit(target.max_shared_bytes);
+  block.builder.has_pair_arithmetic = target.has_pair_arithmetic;
   Values values(block, dataflow, schedule);
   if (follows_fault_site) {
     const Register skips = block.builder.emit({.code = Code::HasFaulted}, {ir::DType::Bool})[0];

@@ -176,6 +176,29 @@ Tile redistribute(Block& block, const Tile& tile, const Layout& layout) {
   return shared.read(layout);
 }
 
+Tile sum_over_teams(Block& block, Tile tile, int teams, const Layout& layout) {
+  const auto with_team_axis = [&](Layout stacked) {
+    stacked.shape.insert(stacked.shape.begin(), teams);
+    for (LaneBit& each : stacked.threads) each.axis += each.axis == ir::kNoAxis ? 0 : 1;
+    return stacked;
+  };
+  tile.layout = with_team_axis(tile.layout);
+  const int team_bits = bits_for(teams);
+  for (int bit = 0; bit < team_bits; ++bit) tile.layout.threads.end()[bit - team_bits] = {0, bit};
+  const Layout reader = with_team_axis(layout);
+  SharedTile shared(block, block.builder.dtype_of(tile.slots[0]), reader.shape, reader.fastest_axis());
+  shared.swizzle_for(tile.layout, kRunOfTeamSums);
+  fill(block, shared, tile);
+
+  const Registers parts = shared.read(reader).slots;
+  Tile total{layout, {parts.begin(), parts.begin() + std::ssize(parts) / teams}};
+  for (size_t k = total.slots.size(); k < parts.size(); ++k) {
+    Register& sum = total.slots[k % total.slots.size()];
+    sum = block.builder.add(sum, parts[k]);
+  }
+  return total;
+}
+
 Tile take(Block& block, const Tile& tile, const Tile& lanes, int axis) {
   SharedTile shared = share(block, tile);
   return read_each(block, shared, lanes.layout, [&](size_t slot, Lane lane) {

@@ -54,6 +54,11 @@ SharedTile share(Block& block, const Tile& tile);
 /// of the first.
 Tile redistribute(Block& block, const Tile& tile, const Layout& layout);
 
+/// The lanes that `sum_over_teams` can read at once.
+inline constexpr int kRunOfTeamSums = 4;
+/// Adds up what the `teams` hold as `tile`, in their order. `layout` is linear.
+Tile sum_over_teams(Block& block, Tile tile, int teams, const Layout& layout);
+
 /// The lowering of `Take`, `Concat`, and of each op that `moves_lanes` of a held tile.
 Tile take(Block& block, const Tile& tile, const Tile& lanes, int axis);
 Tile concatenate(Block& block, const Tile& first, const Tile& second, int axis,

@@ -58,14 +58,17 @@ void add_narrowing(std::vector<Function>& functions, int architecture) {
         "return round_saturating(low, {0}, {1}) | round_saturating(high, {0}, {1}) << {0};", bits,
         format);
   };
-  // The code of an f4e2m1 is the least of three lines, each rounded by a sum with 1.5 * 2^23.
-  functions.push_back({"round_to_f4", R"(INLINE u32 round_to_f4(f32 x) {
-  const f32 number = fmin(x, 6.0f), size = fabs(number), origin = 0x1.8p23f;
-  const f32 low = fmin(fma(size, 2.0f, origin), __fadd_rn(size, origin + 2));
-  const f32 code = fmin(low, fmin(fma(size, 0.5f, origin + 4), origin + 7));
-  return __float_as_uint(code) & 7 | __float_as_uint(number) >> 28 & 8;
+  // An f4e2m1's code rises by 4 from 0 to 2, by 2 up to 4 and by 1 up to 6. At most one of those
+  // parts is a fraction, and adding it to a subnormal rounds it to a whole number of last places.
+  // That keeps to the units that multiply, which have twice the rate of those that compare.
+  functions.push_back({"append_f4", R"(INLINE u32 append_f4(u32 codes, f32 x) {
+  const f32 number = fmin(x, 6.0f), size = fabs(number);
+  f32 sum = __uint_as_float(__funnelshift_l(__float_as_uint(number), codes, 1) << 3);
+  sum = __fmaf_rn(__saturatef(size * 0.5f), 0x1p-147f, sum);
+  sum = __fmaf_rn(__saturatef(fma(size, 0.5f, -1.0f)), 0x1p-148f, sum);
+  return __float_as_uint(__fmaf_rn(__saturatef(fma(size, 0.5f, -2.0f)), 0x1p-149f, sum));
 })"});
-  add_pair("f4e2m1", "return round_to_f4(low) + round_to_f4(high) * 16;");
+  add_pair("f4e2m1", "return append_f4(append_f4(0, high), low);");
   add_pair(
       "f16",
       architecture >= 80

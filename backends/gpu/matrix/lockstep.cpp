@@ -59,7 +59,6 @@ class Planner {
 
   void run(const ir::Region& body) {
     for (const ir::Op* op : nesting_.ops()) {
-      if (op->kind == OpKind::Pad && is_idle(*op)) plan_.idle_pads.insert(op);
       if (!plan_.products.contains(op)) continue;
       ProductPlan& product = plan_.products.at(op);
       product.shape.run = widest_run(product.shape);
@@ -71,16 +70,6 @@ class Planner {
   }
 
  private:
-  bool is_idle(const ir::Op& pad) const {
-    const ir::Op* source = dataflow_.definition(pad.operands[0]);
-    bool is_transposed = false;
-    if (dataflow_.shape_of(pad.result()).size() != 2) return false;
-    for (; source->kind == OpKind::Permute; source = dataflow_.definition(source->operands[0])) {
-      is_transposed ^= source->as<ir::Permutation>().order[0] == 1;
-    }
-    return source->kind == OpKind::Load && pads_nothing(dataflow_, pad, *source, is_transposed);
-  }
-
   /// A load goes straight to the fragments where no other wave wants them, or where it happens once
   /// for a whole loop of products.
   void pin_operand(const ir::Op& dot, const ProductPlan& product, int number) {

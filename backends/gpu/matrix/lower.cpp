@@ -56,14 +56,14 @@ class KernelLowering {
  public:
   /// The plain lowering may use `scratch` bytes of shared memory, after the pipeline's.
   KernelLowering(const Dataflow& dataflow, const Nesting& nesting, const ir::Op& block_loop,
-                 const Target& target, int64_t scratch)
+                 const Target& target, int64_t scratch, bool may_form_teams)
       : dataflow_(dataflow),
         nesting_(nesting),
         block_loop_(block_loop),
         target_(target),
         scratch_(scratch),
         pipeline_(plan_pipeline(dataflow, nesting, block_loop, target,
-                                target.max_shared_bytes - scratch)),
+                                target.max_shared_bytes - scratch, may_form_teams)),
         group_(choose_group(dataflow, block_loop, pipeline_)),
         block_(pipeline_.schedule.threads, target.wave_size),
         builder_(block_.builder),
@@ -71,6 +71,7 @@ class KernelLowering {
 
   LoweredLoop run(bool follows_fault_site) {
     builder_.location = block_loop_.location;
+    builder_.has_pair_arithmetic = target_.has_pair_arithmetic;
     if (follows_fault_site) {
       builder_.leave_if(builder_.emit({.code = Code::HasFaulted}, {DType::Bool})[0], Code::Return);
       why_no_cluster_ = "a fault of an earlier block loop could stop one block and not the others";
@@ -84,13 +85,13 @@ class KernelLowering {
     block_.shared_base = builder_.i32(pipeline_.bytes);
     plan_accumulation(dataflow_, nesting_, pipeline_);
     order_.emplace(builder_, values_, block_loop_, pipeline_, group_);
-    init_signals(block_, pipeline_);
     // The shuffle shows the vendor's compiler that a wave agrees on it.
     const Register wave = builder_.emit(
         {.code = Code::Shuffle,
          .operands = {builder_.binary(OpKind::FloorDiv, block_.thread, block_.wave_size),
                       builder_.i32(0)}},
         {DType::I32})[0];
+    init_signals(block_, pipeline_, wave);
     if (pipeline_.threads() == block_.threads) {
       compute(wave);
     } else {
@@ -102,6 +103,8 @@ class KernelLowering {
   }
 
   int64_t scratch_used() const { return block_.shared.size(); }
+  bool has_teams() const { return pipeline_.schedule.teams > 1; }
+  bool has_crossed_in_team() const { return block_.has_crossed_in_team; }
   int64_t shared_bytes() const { return pipeline_.bytes + scratch_used(); }
 
  private:
@@ -141,6 +144,8 @@ class KernelLowering {
         scratch_ > 0 || has([](const ir::Op* op) { return op->kind == OpKind::Barrier; });
     const Register group =
         builder_.binary(OpKind::FloorDiv, wave, kWaveGroupThreads / block_.wave_size);
+    const int team_waves = block_.threads / block_.wave_size / pipeline_.schedule.teams;
+    if (has_teams()) block_.team = builder_.binary(OpKind::FloorDiv, wave, team_waves);
     Computing role(block_, values_, dataflow_, pipeline_, group, !has_barrier);
     const Register round = builder_.copy({builder_.i64(0)})[0];
     block_.shared.loop([&] {
@@ -153,26 +158,34 @@ class KernelLowering {
 
   void move(Register wave) {
     resize_registers(Code::ShedRegisters, kMoverRegisters);
+    if (has_teams()) {
+      block_.team = builder_.binary(OpKind::Sub, wave, block_.threads / block_.wave_size);
+      return move(pipeline_.feeds, builder_.binary(OpKind::Mod, block_.thread, block_.wave_size),
+                  block_.wave_size);
+    }
+    const auto thread_from = [&](int first) {
+      return builder_.binary(OpKind::Sub, block_.thread, first);
+    };
     const int storers_start = block_.threads + pipeline_.loaders;
     builder_.branch(
         is_below(wave, storers_start),
-        [&] { move(pipeline_.feeds, block_.threads, pipeline_.loaders); },
-        [&] { move(pipeline_.drains, storers_start, pipeline_.storers); });
+        [&] { move(pipeline_.feeds, thread_from(block_.threads), pipeline_.loaders); },
+        [&] { move(pipeline_.drains, thread_from(storers_start), pipeline_.storers); });
   }
 
-  void move(const std::vector<Transfer>& transfers, int first_thread, int threads) {
+  void move(const std::vector<Transfer>& transfers, Register thread, int threads) {
     if (transfers.empty()) return;
     std::vector<const ir::Op*> accesses;
     for (const Transfer& transfer : transfers) accesses.push_back(transfer.op);
     const std::optional<ir::Region> body =
         slice(dataflow_, nesting_, block_loop_.regions[0], accesses);
     ensure(body.has_value(), "transfers that each have a slice have none together");
-    Schedule schedule;
+    Schedule schedule{.teams = pipeline_.schedule.teams,
+                      .dealt_loops = pipeline_.schedule.dealt_loops};
     ir::for_each_op(
         *body, [&](const ir::Op& op) { schedule.op_layouts.emplace(&op, block_.scalar_layout()); });
 
-    Crew crew{block_, values_, dataflow_, threads,
-              builder_.binary(OpKind::Sub, block_.thread, first_thread)};
+    Crew crew{block_, values_, dataflow_, threads, thread};
     Mover role(crew, transfers);
     const Register round = builder_.copy({builder_.i64(0)})[0];
     builder_.loop([&] {
@@ -213,6 +226,11 @@ class KernelLowering {
                           grid.ranges[pipeline_.schedule.order[1]].name, group_);
     }
     text += "\n";
+    if (has_teams()) {
+      text += fmt::format(
+          "  {} teams take the trips round a product in turn, each with its own stages\n",
+          pipeline_.schedule.teams);
+    }
     if (std::ranges::any_of(pipeline_.feeds, [&](const Transfer& feed) {
           return feed.is_in_loop && feed.stages < grid.stages;
         })) {
@@ -290,9 +308,16 @@ Verdict examine(const Dataflow& dataflow, const ir::Op& block_loop, const Target
 LoweredLoop lower_loop(const Dataflow& dataflow, const ir::Op& block_loop, const Target& target,
                        bool follows_fault_site) {
   const Nesting nesting(block_loop.regions[0]);
+  bool may_form_teams = true;
   for (int64_t scratch = 0;;) {
-    KernelLowering lowering(dataflow, nesting, block_loop, target, scratch);
+    KernelLowering lowering(dataflow, nesting, block_loop, target, scratch, may_form_teams);
     LoweredLoop loop = lowering.run(follows_fault_site);
+    if (lowering.has_teams() &&
+        (lowering.has_crossed_in_team() || lowering.scratch_used() > target.max_shared_bytes / 2)) {
+      may_form_teams = false;
+      scratch = 0;
+      continue;
+    }
     if (target.has_roles && lowering.scratch_used() > scratch) {
       scratch = lowering.scratch_used();
       continue;

@@ -134,14 +134,17 @@ void copy_boxes(const Crew& crew, const Transfer& feed, const Stage& stage) {
   }
   const Register is_part =
       feed.parted_axis != ir::kNoAxis ? crew.task.is_part : builder.boolean(false);
+  // Packed elements count as bytes.
+  const int64_t per_unit = ir::is_packed(panels.type.dtype) ? 2 : 1;
+  corner[0] = builder.binary(OpKind::FloorDiv, corner[0], per_unit);
   const auto copy_all = [&](bool is_multicast) {
     int64_t number = 0;
-    const int64_t box_columns = panels.row_bytes() / panels.element_bytes();
+    const int64_t box_columns = panels.row_bytes() / panels.element_bytes() * per_unit;
     for (int64_t column = 0; column < panels.columns(); column += box_columns) {
       for (int64_t row = 0; row < panels.rows(); row += box_rows(feed)) {
         Instruction box{.code = Code::CopyBox,
                         .operands = {stage.address, stage.handover,
-                                     builder.binary(OpKind::Add, corner[0], column),
+                                     builder.binary(OpKind::Add, corner[0], column / per_unit),
                                      builder.binary(OpKind::Add, corner[1], row)},
                         .immediate = panels.plain_offset(row, column),
                         .map = feed.map,
@@ -295,6 +298,7 @@ TensorMap tensor_map_of(const Dataflow& dataflow, const Values& values, const Tr
     map.axes.push_back(
         {values.slot_of(tensor.lengths[axis]), values.slot_of(tensor.strides[axis])});
   }
+  map.is_packed = ir::is_packed(tensor.dtype);
   map.axes[0].box = feed.panels.row_bytes() / map.element_bytes;
   map.axes[1].box = static_cast<int>(box_rows(feed));
   map.rounds_to_tf32 = feed.is_tf32;

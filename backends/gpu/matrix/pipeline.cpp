@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/gpu/matrix/lockstep.h"
+#include "backends/gpu/matrix/teams.h"
 #include "backends/gpu/matrix/transfers.h"
 
 namespace tilebound::gpu::matrix {
@@ -11,11 +12,9 @@ namespace {
 using ir::OpKind;
 using ir::Value;
 
-/// Long enough to read narrow elements in vectors, and short enough to meet no bank twice.
-constexpr int64_t kWidenedRun = 16;
 constexpr size_t kMaxFeeds = 16;
 constexpr size_t kMaxDrains = 8;
-/// Of all rings together, which makes 64 signals with those for the turns.
+/// Of all rings together, which makes 64 signals with those for the turns. Teams get twice that.
 constexpr int kMaxStages = 31;
 /// With this much on its way, a multiprocessor does not wait for memory.
 constexpr int64_t kEnoughBytesInFlight = int64_t{128} * 1024;
@@ -39,11 +38,13 @@ class Planner {
         target_(target),
         budget_(budget) {}
 
-  Pipeline run() {
+  Pipeline run(bool may_form_teams) {
     plan_.schedule.threads = computing_threads(dataflow_, block_loop_, target_);
+    if (may_form_teams) form_teams(dataflow_, nesting_, block_loop_, target_, plan_.schedule);
     plan_.schedule.order = choose_order(dataflow_, block_loop_);
     choose_products();
     find_operand_sources();
+    find_idle_pads();
     plan_.has_roles = target_.has_roles;
     if (!plan_.has_roles) {
       plan_lockstep(dataflow_, nesting_, body_, target_, plan_);
@@ -61,7 +62,7 @@ class Planner {
     find_untouched_feeds();
     pin_operands();
     assign_layouts(dataflow_, body_, target_, plan_.schedule);
-    choose_drains();
+    if (!has_teams()) choose_drains();
     choose_stages();
     assign_roles();
     place_in_memory();
@@ -69,6 +70,8 @@ class Planner {
   }
 
  private:
+  bool has_teams() const { return plan_.schedule.teams > 1; }
+
   void choose_products() {
     const int threads = plan_.schedule.threads;
     const auto count = [&](OpKind kind) {
@@ -79,26 +82,21 @@ class Planner {
       if (op->kind != OpKind::Dot || !why_no_product(dataflow_, *op, target_, threads).empty())
         continue;
       ProductShape shape(dataflow_, *op, target_);
-      std::string why = why_no_group_product(shape, target_, threads);
-      const Layout layout = accumulator_layout(shape, threads, keeps_rows || why.empty());
-      if (!why.empty() && count(OpKind::Dot) == 1 && shape.depth % (4 * kWidenedRun) == 0 &&
-          is_widened(*op)) {
-        shape.run = kWidenedRun;
+      std::string why = has_teams() ? "teams of waves take the trips in turn"
+                                    : why_no_group_product(shape, target_, threads);
+      const std::optional<Widening> widening = find_widening(dataflow_, *op);
+      const Layout layout = widening && has_teams()
+                                ? team_layout(shape, *widening, plan_.schedule)
+                                : accumulator_layout(shape, threads, keeps_rows || why.empty());
+      if (widening && target_.has_roles && !why.empty() && (count(OpKind::Dot) == 1 || has_teams())) {
+        lengthen_runs(shape, *widening);
+        is_narrow_ = true;
       }
       plan_.products.emplace(op, ProductPlan{shape, layout, std::move(why)});
       // Results go first: an operand that is computed from one then costs no exchange, if any can.
       plan_.schedule.pinned.emplace_back(op->result(), layout);
+      if (widening && has_teams()) pin_totals(dataflow_, *nesting_.parent(op), *widening, plan_.schedule);
     }
-  }
-
-  /// Whether an operand comes from narrower elements that lie along the contracted axis.
-  bool is_widened(const ir::Op& dot) const {
-    return std::ranges::any_of(std::array{0, 1}, [&](int number) {
-      const auto [load, k_axis] = source_of(dataflow_, dot, number);
-      return load != nullptr && load->as<ir::Access>().vector_axis == k_axis &&
-             ir::bits_of(dataflow_.dtype_of(load->result())) <
-                 ir::bits_of(dataflow_.dtype_of(dot.operands[0]));
-    });
   }
 
   void find_operand_sources() {
@@ -113,13 +111,23 @@ class Planner {
     }
   }
 
+  void find_idle_pads() {
+    for (const ir::Op* op : nesting_.ops()) {
+      if (op->kind == OpKind::Pad && is_idle(dataflow_, *op)) plan_.idle_pads.insert(op);
+    }
+  }
+
   /// Every load from which an operand is computed lane by lane is worth fetching ahead.
   void choose_feeds() {
     for (const ir::Op* op : nesting_.ops()) {
       if (op->kind != OpKind::Load || !plan_.operand_sources.contains(op->result())) continue;
-      std::string why = plan_.feeds.size() < kMaxFeeds
+      std::string why = plan_.feeds.size() < kMaxFeeds / (has_teams() ? 2 : 1)
                             ? why_no_feed(dataflow_, nesting_, body_, *op)
                             : "the block has too many such loads";
+      const ir::Op* parent = nesting_.parent(op);
+      if (has_teams() && (parent == nullptr || !plan_.schedule.is_dealt(*parent))) {
+        why = "every team needs it";
+      }
       if (!why.empty()) {
         plan_.remarks[op] = std::move(why);
         continue;
@@ -256,9 +264,17 @@ class Planner {
   int wanted_stages() const {
     const int hint = block_loop_.as<ir::Grid>().stages;
     if (hint > 0) return std::min(hint, kMaxStages);
-    const bool is_narrow = std::ranges::any_of(
-        plan_.products, [](const auto& each) { return each.second.shape.run == kWidenedRun; });
-    return plan_.schedule.threads > kWaveGroupThreads || is_narrow ? 8 : 4;
+    if (has_teams()) return stages_of_a_team();
+    return plan_.schedule.threads > kWaveGroupThreads || is_narrow_ ? 8 : 4;
+  }
+
+  /// Two products' worth at least. Past what keeps memory busy, more only delay the first trips,
+  /// and the loads that do not go through stages.
+  int stages_of_a_team() const {
+    constexpr int64_t kBytesInFlight = int64_t{64} * 1024;
+    int64_t trip = 1;
+    for (const Transfer& feed : plan_.feeds) trip += kTeams * feed.panels.bytes();
+    return static_cast<int>(std::max<int64_t>(kBytesInFlight / trip + 1, plan_.products.size() > 1 ? 1 : 2));
   }
 
   bool leaves_enough_stages() const {
@@ -272,7 +288,7 @@ class Planner {
 
   /// A load outside every loop needs only a second stage, for the next block.
   void choose_stages() {
-    auto spare = kMaxStages - std::ssize(plan_.feeds) - std::ssize(plan_.drains);
+    auto spare = kMaxStages * (has_teams() ? 2 : 1) / plan_.schedule.teams - std::ssize(plan_.feeds) - std::ssize(plan_.drains);
     for (int stages = 2; stages <= wanted_stages(); ++stages) {
       for (const bool is_in_loop : {true, false}) {
         for (Transfer& feed : plan_.feeds) {
@@ -292,7 +308,7 @@ class Planner {
       if (!feed.map_axes.empty()) feed.map = maps++;
     }
     if (!plan_.feeds.empty()) {
-      plan_.loaders = maps == std::ssize(plan_.feeds) ? wave
+      plan_.loaders = maps == std::ssize(plan_.feeds) ? wave * plan_.schedule.teams
                       : plan_.drains.empty()          ? kWaveGroupThreads
                                                       : kWaveGroupThreads / 2;
     }
@@ -309,21 +325,22 @@ class Planner {
   }
 
   int64_t total_bytes() const {
-    return bytes_of(plan_.feeds) + bytes_of(plan_.drains) + own_b_bytes() +
+    return plan_.schedule.teams * bytes_of(plan_.feeds) + bytes_of(plan_.drains) + own_b_bytes() +
            2 * int64_t{kSignalBytes};
   }
 
   void place_in_memory() {
+    const int teams = plan_.schedule.teams;
     int64_t end = 0;
     const auto take = [&](int64_t bytes) { return std::exchange(end, end + bytes); };
     plan_.own_b_offset = take(own_b_bytes());
     for (auto* transfers : {&plan_.feeds, &plan_.drains}) {
       for (Transfer& each : *transfers)
-        each.offset = take(each.stages * each.panels.aligned_bytes());
+        each.offset = take(int64_t{teams} * each.stages * each.panels.aligned_bytes());
     }
     for (auto* transfers : {&plan_.feeds, &plan_.drains}) {
       for (Transfer& each : *transfers)
-        each.signals = take(int64_t{2} * each.stages * kSignalBytes);
+        each.signals = take(int64_t{2} * teams * each.stages * kSignalBytes);
     }
     plan_.turn_signals = take(2 * int64_t{kSignalBytes});
     plan_.bytes = end;
@@ -337,6 +354,7 @@ class Planner {
   int64_t budget_;
   Pipeline plan_;
   std::map<Value, Staged> staged_;
+  bool is_narrow_ = false;  ///< Some product has longer runs for its narrow elements.
 };
 
 }  // namespace
@@ -363,8 +381,8 @@ int computing_threads(const Dataflow& dataflow, const ir::Op& block_loop, const 
 }
 
 Pipeline plan_pipeline(const Dataflow& dataflow, const Nesting& nesting, const ir::Op& block_loop,
-                       const Target& target, int64_t budget) {
-  return Planner(dataflow, nesting, block_loop, target, budget).run();
+                       const Target& target, int64_t budget, bool may_form_teams) {
+  return Planner(dataflow, nesting, block_loop, target, budget).run(may_form_teams);
 }
 
 }  // namespace tilebound::gpu::matrix

@@ -24,7 +24,7 @@ struct Transfer {
   const ir::Op* op = nullptr;
   Panels panels;
   bool is_in_loop = false;
-  int stages = 1;
+  int stages = 1;  ///< For each team.
   int64_t offset = 0;   ///< Of its stages.
   int64_t signals = 0;  ///< For each stage, one that says it is full and one that it is empty.
 
@@ -117,6 +117,6 @@ int computing_threads(const Dataflow& dataflow, const ir::Op& block_loop, const 
 /// Takes as many stages as fit in `budget` bytes. It goes past that only where a product cannot do
 /// with less.
 Pipeline plan_pipeline(const Dataflow& dataflow, const Nesting& nesting, const ir::Op& block_loop,
-                       const Target& target, int64_t budget);
+                       const Target& target, int64_t budget, bool may_form_teams);
 
 }  // namespace tilebound::gpu::matrix

@@ -1,6 +1,7 @@
 #include "backends/gpu/matrix/product.h"
 
 #include <algorithm>
+#include <set>
 
 namespace tilebound::gpu::matrix {
 namespace {
@@ -160,18 +161,28 @@ Layout fragment_layout(const ProductShape& shape, const Layout& accumulator, int
 }
 
 OperandSource source_of(const Dataflow& dataflow, const ir::Op& dot, int operand) {
-  const ir::Op* op = dataflow.definition(dot.operands[operand]);
-  int k_axis = 1 - operand;
-  while (op->kind == OpKind::Permute || op->kind == OpKind::Pad || ir::is_elementwise(op->kind)) {
-    if (op->kind == OpKind::Permute) {
-      k_axis = static_cast<int>(op->as<ir::Permutation>().order[k_axis]);
+  const auto last_axis = [&](ir::Value tile) { return static_cast<int>(dataflow.shape_of(tile).size()) - 1; };
+  const auto bits_in = [&](const ir::Op& load) { return ir::bits_of(dataflow.dtype_of(load.result())); };
+  OperandSource narrowest;
+  std::set<ir::Value> seen;
+  std::vector<std::pair<ir::Value, int>> pending = {{dot.operands[operand], 1 - operand}};
+  for (size_t next = 0; next < pending.size(); ++next) {
+    auto [value, k_axis] = pending[next];
+    if (!dataflow.is_held(value) || !seen.insert(value).second) continue;
+    const ir::Op& op = *dataflow.definition(value);
+    if (op.kind == OpKind::Load && (!narrowest.load || bits_in(op) < bits_in(*narrowest.load))) {
+      narrowest = {&op, k_axis};
     }
-    const auto held =
-        std::ranges::find_if(op->operands, [&](ir::Value each) { return dataflow.is_held(each); });
-    if (held == op->operands.end()) return {};
-    op = dataflow.definition(*held);
+    if (op.kind == OpKind::Permute) {
+      k_axis = static_cast<int>(op.as<ir::Permutation>().order[k_axis]);
+    } else if (op.kind == OpKind::Reshape && k_axis == last_axis(value)) {
+      k_axis = last_axis(op.operands[0]);
+    } else if (op.kind != OpKind::Pad && op.kind != OpKind::Slice && !ir::is_elementwise(op.kind)) {
+      continue;
+    }
+    for (const ir::Value each : op.operands) pending.emplace_back(each, k_axis);
   }
-  return {op->kind == OpKind::Load ? op : nullptr, k_axis};
+  return narrowest;
 }
 
 Tile wave_product(Block& block, const ProductShape& shape, const Operand& a, const Operand& b,

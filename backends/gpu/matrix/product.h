@@ -47,7 +47,7 @@ Layout accumulator_layout(const ProductShape& shape, int threads, bool keep_rows
 Layout fragment_layout(const ProductShape& shape, const Layout& accumulator, int operand,
                        int64_t depth);
 
-/// The load from which an operand is computed lane by lane, if there is one.
+/// Of the loads from which an operand is computed lane by lane, that of the narrowest elements.
 struct OperandSource {
   const ir::Op* load = nullptr;
   int k_axis = 0;  ///< The axis of its tile that is contracted.

@@ -23,8 +23,11 @@ Stage Ring::acquire() {
                  {builder.select(wraps, builder.i32(0), builder.binary(OpKind::Add, stage, 1)),
                   builder.select(wraps, builder.binary(OpKind::Xor, now[1], 1), now[1])});
 
+  const Register number =
+      block_.team ? builder.add(builder.binary(OpKind::Mul, block_.team, transfer_.stages), stage)
+                  : stage;
   const auto place = [&](int64_t first, int64_t stride) {
-    return builder.binary(OpKind::Add, builder.binary(OpKind::Mul, stage, stride), first);
+    return builder.binary(OpKind::Add, builder.binary(OpKind::Mul, number, stride), first);
   };
   const Register full = place(transfer_.signals, 2 * int64_t{kSignalBytes});
   const Register empty = builder.binary(OpKind::Add, full, kSignalBytes);
@@ -59,33 +62,43 @@ void hand_over(Block& block, const Transfer& transfer, Register signal) {
   }
 }
 
-void init_signals(Block& block, const Pipeline& pipeline) {
+void init_signals(Block& block, const Pipeline& pipeline, Register wave_number) {
   ThreadBuilder& builder = block.builder;
-  const auto init = [&](int64_t offset, int arrivals, bool from_each_block = false) {
+  const int teams = pipeline.schedule.teams;
+  const Register team = teams > 1 ? wave_number : builder.i32(0);
+  const auto init = [&](Register base, int64_t offset, int arrivals, bool from_each_block = false) {
     const Register blocks = from_each_block ? cluster_size(builder) : builder.i32(1);
     builder.emit({.code = Code::InitSignal,
-                  .operands = {builder.i32(0), builder.binary(OpKind::Mul, blocks, arrivals)},
+                  .operands = {base, builder.binary(OpKind::Mul, blocks, arrivals)},
                   .immediate = offset});
   };
   const auto init_ring = [&](const Transfer& transfer, int writers, int readers) {
+    const Register base =
+        builder.binary(OpKind::Mul, team, int64_t{2} * transfer.stages * kSignalBytes);
     for (int64_t stage = 0; stage < transfer.stages; ++stage) {
-      init(transfer.signals + 2 * stage * kSignalBytes, writers);
-      init(transfer.signals + (2 * stage + 1) * kSignalBytes, readers, transfer.sharers > 1);
+      init(base, transfer.signals + 2 * stage * kSignalBytes, writers / teams);
+      init(base, transfer.signals + (2 * stage + 1) * kSignalBytes, readers / teams,
+           transfer.sharers > 1);
     }
   };
   const int wave = block.wave_size;
-  builder.branch(builder.binary(OpKind::Equal, block.thread, 0), [&] {
-    bool uses_engine = false;
-    for (const Transfer& feed : pipeline.feeds) {
-      init_ring(feed, pipeline.loaders / wave,
-                block.threads / (feed.is_touched_by_threads ? 1 : wave));
-      uses_engine |= !feed.map_axes.empty();
-    }
-    for (const Transfer& drain : pipeline.drains) init_ring(drain, block.threads, pipeline.storers);
-    init(pipeline.turn_signals, kWaveGroupThreads / wave);
-    init(pipeline.turn_signals + kSignalBytes, kWaveGroupThreads / wave);
-    if (uses_engine) builder.emit({.code = Code::FenceShared});
-  });
+  // A wave sets up one signal at a time, so each team's fall to another.
+  builder.branch(builder.both(builder.binary(OpKind::Less, wave_number, teams), leads_wave(block)),
+                 [&] {
+                   bool uses_engine = false;
+                   for (const Transfer& feed : pipeline.feeds) {
+                     init_ring(feed, pipeline.loaders / wave,
+                               block.threads / (feed.is_touched_by_threads ? 1 : wave));
+                     uses_engine |= !feed.map_axes.empty();
+                   }
+                   for (const Transfer& drain : pipeline.drains)
+                     init_ring(drain, block.threads, pipeline.storers);
+                   for (int64_t turn = 0; turn < 2 && teams == 1; ++turn) {
+                     init(builder.i32(0), pipeline.turn_signals + turn * kSignalBytes,
+                          kWaveGroupThreads / wave);
+                   }
+                   if (uses_engine) builder.emit({.code = Code::FenceShared});
+                 });
   builder.emit(
       {.code = Code::Barrier, .scope = pipeline.cluster > 1 ? Scope::Cluster : Scope::Block});
 }

@@ -41,6 +41,6 @@ void arrive_as_wave(Block& block, Register signal);
 void hand_over(Block& block, const Transfer& transfer, Register signal);
 
 /// Sets up every signal of the pipeline. All threads of the hardware block must come here.
-void init_signals(Block& block, const Pipeline& pipeline);
+void init_signals(Block& block, const Pipeline& pipeline, Register wave_number);
 
 }  // namespace tilebound::gpu::matrix

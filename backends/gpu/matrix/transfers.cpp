@@ -90,7 +90,7 @@ bool wants_drain(const Dataflow& dataflow, const Schedule& schedule, const ir::O
 std::vector<int> tensor_map_axes(const Dataflow& dataflow, const ir::Access& access) {
   constexpr size_t kMaxAxes = 5;
   const ir::Tensor& tensor = tensor_of(dataflow, access);
-  if (access.offset || access.axes.size() > kMaxAxes || ir::is_packed(tensor.dtype)) return {};
+  if (access.offset || access.axes.size() > kMaxAxes) return {};
   std::vector<int> axes;
   for (const int lane_axis : {access.vector_axis, 1 - access.vector_axis, ir::kNoAxis}) {
     const size_t before = axes.size();
@@ -131,6 +131,17 @@ bool pads_nothing(const Dataflow& dataflow, const ir::Op& pad, const ir::Op& loa
              (!interval.end || interval.end == own.end);
     });
   });
+}
+
+bool is_idle(const Dataflow& dataflow, const ir::Op& pad) {
+  if (!dataflow.is_held(pad.operands[0])) return false;
+  const ir::Op* source = dataflow.definition(pad.operands[0]);
+  const bool is_matrix = dataflow.shape_of(pad.result()).size() == 2;
+  bool is_transposed = false;
+  for (; is_matrix && source->kind == OpKind::Permute; source = dataflow.definition(source->operands[0])) {
+    is_transposed ^= source->as<ir::Permutation>().order[0] == 1;
+  }
+  return source->kind == OpKind::Load && pads_nothing(dataflow, pad, *source, is_transposed);
 }
 
 bool is_zero(const Dataflow& dataflow, ir::Value value) {

@@ -29,6 +29,9 @@ bool engine_clips(const Dataflow& dataflow, const ir::Access& access, int axis);
 bool pads_nothing(const Dataflow& dataflow, const ir::Op& pad, const ir::Op& load,
                   bool is_transposed);
 
+/// Likewise, for whichever load `pad` gets its tile from.
+bool is_idle(const Dataflow& dataflow, const ir::Op& pad);
+
 /// Whether it is the constant 0, or a tile of those.
 bool is_zero(const Dataflow& dataflow, ir::Value value);
 
