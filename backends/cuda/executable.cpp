@@ -14,7 +14,8 @@ constexpr int kDefaultSharedBytes = 48 * 1024;
 /// What `cuLaunchKernelEx` is told about one part of a grid.
 class Configuration {
  public:
-  Configuration(const gpu::Recipe& recipe, const gpu::GridPart& part, gpu::Stream stream, bool is_early)
+  Configuration(const gpu::Recipe& recipe, const gpu::GridPart& part, gpu::Stream stream,
+                bool is_early)
       : config_{.block = {static_cast<unsigned>(recipe.threads), 1, 1},
                 .shared_bytes = static_cast<unsigned>(recipe.shared_bytes),
                 .stream = stream,
@@ -40,8 +41,13 @@ class Configuration {
 }  // namespace
 
 Executable::Executable(const Driver& driver, const gpu::DeviceContext& context, int multiprocessors,
-                       gpu::Module module, const Artifact& artifact, const gpu::FaultArguments& faults)
-    : driver_(driver), context_(context), plan_(artifact.plan), faults_(faults), starts_early_(starts_early(artifact.arch)) {
+                       gpu::Module module, const Artifact& artifact,
+                       const gpu::FaultArguments& faults)
+    : driver_(driver),
+      context_(context),
+      plan_(artifact.plan),
+      faults_(faults),
+      starts_early_(starts_early(artifact.arch)) {
   for (const auto& [name, recipe] : plan_.entries) {
     gpu::Arguments::check_count(recipe);
     gpu::Function function = nullptr;
@@ -76,9 +82,11 @@ int Executable::count_resident_clusters(gpu::Function function, const gpu::Recip
 void Executable::launch(const sdk::Launch& launch) const {
   const gpu::SlotValues values(plan_, launch);
   const gpu::InContext in_context(context_);
-  // The first to run, which an empty grid may make any of them, starts in the stream's own order.
-  bool may_start_early = false;
-  for (const Kernel& kernel : kernels_) launch_kernel(kernel, values, launch.stream, may_start_early);
+  // Of several, the first to run, which an empty grid may make any, starts in the stream's order.
+  bool may_start_early = starts_early_ && kernels_.size() == 1 &&
+                         overlaps_earlier_launch(kernels_[0].recipe);
+  for (const Kernel& kernel : kernels_)
+    launch_kernel(kernel, values, launch.stream, may_start_early);
 }
 
 /// Returns false where the copy engine cannot follow the tensor, and the kernel must do without.
@@ -129,7 +137,8 @@ void Executable::launch_kernel(const Kernel& kernel, const gpu::SlotValues& valu
     driver_.launch_kernel(kernel.function, part.size[0], part.size[1], part.size[2], recipe.threads,
                           1, 1, recipe.shared_bytes, stream, arguments.for_part(part), nullptr);
   };
-  gpu::for_each_grid_part(recipe, values, launch_part, kernel.resident_blocks, kernel.resident_clusters);
+  gpu::for_each_grid_part(recipe, values, launch_part, kernel.resident_blocks,
+                          kernel.resident_clusters);
 }
 
 }  // namespace tilebound::cuda

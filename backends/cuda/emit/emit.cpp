@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <utility>
 
 #include "backends/cuda/emit/expressions.h"
 #include "backends/cuda/emit/matrix.h"
@@ -81,6 +82,8 @@ class KernelPrinter {
       out_ += "};\n";
     }
     if (starts_early(architecture_)) print_handshake(is_first, is_last);
+    owes_wait_ =
+        starts_early(architecture_) && is_first && is_last && overlaps_earlier_launch(recipe);
     const size_t start = out_.size();
     print(kernel_.body);
     if (!declarations_.empty()) out_.insert(start, fmt::format("  asm volatile(\"{}\");\n", declarations_));
@@ -166,8 +169,13 @@ class KernelPrinter {
         if (instruction.scope == gpu::Scope::Role) {
           return line(R"(asm volatile("bar.sync 1, {};" ::: "memory");)", instruction.immediate);
         }
-        return line("{}();",
-                    instruction.scope == gpu::Scope::Wave ? "__syncwarp" : "__syncthreads");
+        if (instruction.scope == gpu::Scope::Wave) return line("__syncwarp();");
+        line("__syncthreads();");
+        if (std::exchange(owes_wait_, false)) {
+          line(
+              R"(asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");)");
+        }
+        return;
       case Code::If:
         line("if ({}) {{", name(instruction.operands[0]));
         print(instruction.body);
@@ -368,6 +376,7 @@ class KernelPrinter {
   std::vector<Operand> resident_;  ///< The sums that are in PTX registers at present.
   std::string declarations_;  ///< Of all such registers.
   size_t depth_ = 0;
+  bool owes_wait_ = false;  ///< For earlier launches, after the barrier that ends its setting up.
 };
 
 int count_bulky_ops(const gpu::Kernel& kernel) {

@@ -24,12 +24,13 @@ struct Transfer {
   const ir::Op* op = nullptr;
   Panels panels;
   bool is_in_loop = false;
-  int stages = 1;  ///< For each team.
+  int stages = 1;       ///< For each team.
   int64_t offset = 0;   ///< Of its stages.
   int64_t signals = 0;  ///< For each stage, one that says it is full and one that it is empty.
 
   /// Threads reach its stages by plain loads or stores, and each then arrives for itself. One
-  /// arrival for a wave would be right too, but compute-sanitizer does not follow it.
+  /// arrival for a wave would be right too, but compute-sanitizer does not always follow it.
+  /// The short trips of teams arrive by waves all the same.
   bool is_touched_by_threads = true;
 
   /// The axis of the tile along which a part of a block needs only its own columns, if any.

@@ -49,7 +49,7 @@ void arrive_as_wave(Block& block, Register signal) {
 
 void hand_over(Block& block, const Transfer& transfer, Register signal) {
   ThreadBuilder& builder = block.builder;
-  if (transfer.is_touched_by_threads) {
+  if (transfer.is_touched_by_threads && !block.team) {
     builder.emit({.code = Code::Arrive, .operands = {signal}});
   } else if (transfer.sharers == 1) {
     arrive_as_wave(block, signal);
@@ -83,22 +83,22 @@ void init_signals(Block& block, const Pipeline& pipeline, Register wave_number) 
   };
   const int wave = block.wave_size;
   // A wave sets up one signal at a time, so each team's fall to another.
-  builder.branch(builder.both(builder.binary(OpKind::Less, wave_number, teams), leads_wave(block)),
-                 [&] {
-                   bool uses_engine = false;
-                   for (const Transfer& feed : pipeline.feeds) {
-                     init_ring(feed, pipeline.loaders / wave,
-                               block.threads / (feed.is_touched_by_threads ? 1 : wave));
-                     uses_engine |= !feed.map_axes.empty();
-                   }
-                   for (const Transfer& drain : pipeline.drains)
-                     init_ring(drain, block.threads, pipeline.storers);
-                   for (int64_t turn = 0; turn < 2 && teams == 1; ++turn) {
-                     init(builder.i32(0), pipeline.turn_signals + turn * kSignalBytes,
-                          kWaveGroupThreads / wave);
-                   }
-                   if (uses_engine) builder.emit({.code = Code::FenceShared});
-                 });
+  builder.branch(
+      builder.both(builder.binary(OpKind::Less, wave_number, teams), leads_wave(block)), [&] {
+        bool uses_engine = false;
+        for (const Transfer& feed : pipeline.feeds) {
+          init_ring(feed, pipeline.loaders / wave,
+                    block.threads / (feed.is_touched_by_threads && teams == 1 ? 1 : wave));
+          uses_engine |= !feed.map_axes.empty();
+        }
+        for (const Transfer& drain : pipeline.drains)
+          init_ring(drain, block.threads, pipeline.storers);
+        for (int64_t turn = 0; turn < 2 && teams == 1; ++turn) {
+          init(builder.i32(0), pipeline.turn_signals + turn * kSignalBytes,
+               kWaveGroupThreads / wave);
+        }
+        if (uses_engine) builder.emit({.code = Code::FenceShared});
+      });
   builder.emit(
       {.code = Code::Barrier, .scope = pipeline.cluster > 1 ? Scope::Cluster : Scope::Block});
 }
