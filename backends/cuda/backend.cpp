@@ -82,6 +82,7 @@ sdk::Compiled Backend::compile(const sdk::Source& source) {
 
 std::string Backend::emit(const sdk::Source& source, std::string_view stage) {
   if (stage == "source") return Translation(source).text;
+  if (stage == "layouts") return Translation(source).lowered.layouts;
   if (stage == "asm") return nvrtc().compile(Translation(source).text, source.arch).ptx;
   return sdk::Backend::emit(source, stage);
 }

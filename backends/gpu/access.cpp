@@ -14,28 +14,34 @@ constexpr int kWordBytes = 4;
 
 }  // namespace
 
+Registers drop_bits(ThreadBuilder& builder, Registers words, Register bits) {
+  for (size_t k = 0; k + 1 < words.size(); ++k) {
+    const Register high =
+        builder.binary(OpKind::ShiftLeft, builder.cast(words[k + 1], DType::U64), 32);
+    const Register pair = builder.binary(OpKind::Or, high, builder.cast(words[k], DType::U64));
+    words[k] = builder.cast(
+        builder.binary(OpKind::ShiftRight, pair, builder.cast(bits, DType::U64)), DType::U32);
+  }
+  words.pop_back();
+  return words;
+}
+
 // Registers have no run-time index, so each bit of the skew takes a round of selects.
 Registers drop_bytes(ThreadBuilder& builder, Registers words, Register skew, int element_bytes) {
   const size_t count = words.size() / 2;
+  const int64_t unit_bits = element_bytes == 0 ? 4 : 8;
+  const int64_t word = int64_t{8} * kWordBytes / unit_bits;
   for (size_t step = count / 2; step > 0; step /= 2) {
-    const Register bit = builder.binary(OpKind::And, skew, static_cast<int64_t>(step) * kWordBytes);
+    const Register bit = builder.binary(OpKind::And, skew, static_cast<int64_t>(step) * word);
     const Register drops = builder.binary(OpKind::NotEqual, bit, 0);
     for (size_t k = 0; k < count + step; ++k) {
       words[k] = builder.select(drops, words[k + step], words[k]);
     }
   }
-  if (element_bytes < kWordBytes) {
-    const Register bytes = builder.binary(OpKind::And, skew, kWordBytes - 1);
-    const Register bits = builder.cast(builder.binary(OpKind::Mul, bytes, 8), DType::U64);
-    for (size_t k = 0; k < count; ++k) {
-      const Register high =
-          builder.binary(OpKind::ShiftLeft, builder.cast(words[k + 1], DType::U64), 32);
-      const Register pair = builder.binary(OpKind::Or, high, builder.cast(words[k], DType::U64));
-      words[k] = builder.cast(builder.binary(OpKind::ShiftRight, pair, bits), DType::U32);
-    }
-  }
-  words.resize(count);
-  return words;
+  words.resize(element_bytes < kWordBytes ? count + 1 : count);
+  if (element_bytes >= kWordBytes) return words;
+  const Register units = builder.binary(OpKind::And, skew, word - 1);
+  return drop_bits(builder, std::move(words), builder.binary(OpKind::Mul, units, unit_bits));
 }
 
 AccessLowering::AccessLowering(Block& block, const ir::Op& op, const ir::Tensor& tensor,
@@ -52,14 +58,16 @@ AccessLowering::AccessLowering(Block& block, const ir::Op& op, const ir::Tensor&
   const int64_t held = op.kind == OpKind::Atomic ? 1 : layout.run(access_.vector_axis);
   const int64_t aligned = layout.is_rotated ? 1 : access_.vector;
   int64_t length = std::min<int64_t>(held, 8 * kVectorBytes / bits);
+  const bool is_packed_store = ir::is_packed(dtype_) && op.kind == OpKind::Store;
   finds_skew_ =
+      !is_packed_store &&
       (layout.is_rotated || (op.kind == OpKind::Load && access_.align < length * bits / 8)) &&
       aligned < length && length * bits >= 8 * kWordBytes && is_long_row(access_, tensor);
   if (!finds_skew_) length = std::min(length, aligned);
   // Rows that overlap may each keep one half of a byte.
   const bool may_interleave =
       presence_.has_lanes() && single_row_axis(access_.shape) == ir::kNoAxis;
-  if (ir::is_packed(dtype_) && op.kind == OpKind::Store && may_interleave) length = 1;
+  if (is_packed_store && may_interleave) length = 1;
   run_bytes_ = length * bits / 8;
   runs_ = lanes_.slots().runs(access_.vector_axis, length);
 }
@@ -150,7 +158,7 @@ Register AccessLowering::skew() {
   if (lanes_.layout().is_rotated) {
     start = builder_.sub(start, builder_.binary(OpKind::Mul, block_.phase, ir::bytes_of(dtype_)));
   }
-  return builder_.binary(OpKind::And, start, run_bytes_ - 1);
+  return builder_.binary(OpKind::And, start, std::ssize(runs_[0]) * ir::bytes_of(dtype_) - 1);
 }
 
 Register AccessLowering::is_whole(const Run& run) {
@@ -183,7 +191,8 @@ void AccessLowering::shift_into_place(const std::vector<Registers>& loaded,
     for (size_t k = 0; k < following.size(); ++k) {
       Registers words = builder_.copy(loaded[first + k]);
       words.insert(words.end(), following[k].begin(), following[k].end());
-      builder_.assign(loaded[first + k], drop_bytes(builder_, words, skew(), ir::bytes_of(dtype_)));
+      builder_.assign(loaded[first + k],
+                      drop_bytes(builder_, words, skew(), ir::bits_of(dtype_) / 8));
     }
   }
 }

@@ -17,17 +17,19 @@ struct Addressing {
   std::optional<SharedPlace> shared;  ///< For a shared tensor, whose addresses count from 0.
 };
 
+/// All but the last of `words`, after dropping `bits`, an i32 below 32, from the front.
+Registers drop_bits(ThreadBuilder& builder, Registers words, Register bits);
 /// The first half of `words`, after dropping `skew` bytes, a multiple of `element_bytes`, from the
-/// front.
+/// front. Where that is 0, the elements and the skew are half bytes.
 Registers drop_bytes(ThreadBuilder& builder, Registers words, Register skew, int element_bytes);
 
 /// Moves a thread's lanes in the widest runs that are aligned, and never a byte outside the mask.
 ///
 /// A run is moved at once where all of it is present, and lane by lane in a branch where an edge
 /// cuts it. Where the alignment of a long row is unknown, its *skew* is found at run time: the
-/// bytes by which the runs lie past an aligned address. A rotated layout makes that 0 for the row
-/// that it was rotated for, and for those that lie like it. Any other row is loaded as two aligned
-/// vectors that are shifted together, or stored lane by lane.
+/// bytes, or half bytes, by which the runs lie past an aligned address. A rotated layout makes that
+/// 0 for the row that it was rotated for, and for those that lie like it. Any other row is loaded
+/// as two aligned vectors that are shifted together, or stored lane by lane.
 ///
 /// Half a byte is stored by reading the byte and writing it back, so each byte must have one writer
 /// at a time. Where runs are whole bytes, a thread owns those that it writes. Otherwise the block

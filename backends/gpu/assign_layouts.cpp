@@ -149,7 +149,8 @@ class LayoutAssigner {
 
   bool is_odd_row(const ir::Op& op) const {
     const auto& access = op.as<ir::Access>();
-    return op.kind != OpKind::Atomic && access.align < kVectorBytes &&
+    const bool is_packed_store = op.kind == OpKind::Store && ir::is_packed(tensor_of(access).dtype);
+    return op.kind != OpKind::Atomic && !is_packed_store && access.align < kVectorBytes &&
            is_long_row(access, tensor_of(access));
   }
 
@@ -189,7 +190,8 @@ class LayoutAssigner {
       const bool is_found_at_run_time =
           is_odd_row(*op) && (op->kind == OpKind::Load || !family.needs_lane_order);
       const ir::DType dtype = tensor_of(access).dtype;
-      int longest = is_found_at_run_time ? kVectorBytes / ir::bytes_of(dtype) : access.vector;
+      const bool is_realigned = is_found_at_run_time || is_stored_by_address(dataflow_, *op);
+      int longest = is_realigned ? 8 * kVectorBytes / ir::bits_of(dtype) : access.vector;
       if (ir::is_packed(dtype)) longest = std::max(longest, 2);
       run = std::min<int64_t>(run, op->kind == OpKind::Atomic ? 1 : longest);
       has_odd_row |= is_found_at_run_time;

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "backends/gpu/folds.h"
+#include "backends/gpu/packed_rows.h"
 #include "backends/gpu/shared_tile.h"
 #include "runtime/ir/arithmetic.h"
 
@@ -137,6 +138,11 @@ class BodyLowering {
     std::vector<Tile> operands;
     for (const Value operand : op.operands) operands.push_back(values_.tile(operand, layout));
     Addressing addressing = values_.addressing(access, layout);
+    if (is_stored_by_address(dataflow_, op)) {
+      return note(fmt::format("store {}: {}", tensor.name,
+                              store_by_address(block_, access, addressing,
+                                               values_.mask(access.mask, layout), operands[0])));
+    }
     if (tensor.kind == ir::Tensor::Kind::Shared)
       addressing.shared = shared_tensors_.at(access.tensor);
     AccessLowering lowering(block_, op, tensor, layout, std::move(addressing),
@@ -199,7 +205,8 @@ class BodyLowering {
   Registers lower_trips(const ir::Op& op, const Registers& initial, Register first, int stride) {
     const ir::Region& region = op.regions[0];
     const bool is_counted = op.kind == OpKind::For;
-    const std::vector<Value> arguments(region.arguments.begin() + (is_counted ? 1 : 0), region.arguments.end());
+    const std::vector<Value> arguments(region.arguments.begin() + (is_counted ? 1 : 0),
+                                       region.arguments.end());
     Registers carried = builder_.copy(initial);
     const Registers trips = builder_.copy({first});
     block_.shared.loop([&] {
@@ -228,9 +235,11 @@ class BodyLowering {
   }
 
   void lower_dealt_loop(const ir::Op& op) {
-    const std::vector<Value> sums(op.regions[0].arguments.begin() + 1, op.regions[0].arguments.end());
+    const std::vector<Value> sums(op.regions[0].arguments.begin() + 1,
+                                  op.regions[0].arguments.end());
     const size_t uses = block_.shared.use_count();
-    define_all(sums, lower_trips(op, zeros_like(sums), builder_.cast(block_.team, ir::DType::I64), schedule_.teams));
+    define_all(sums, lower_trips(op, zeros_like(sums), builder_.cast(block_.team, ir::DType::I64),
+                                 schedule_.teams));
     block_.has_crossed_in_team |= block_.shared.use_count() != uses;
     const int team_bits = block_.threads - block_.threads / schedule_.teams;
     for (size_t k = 0; k < sums.size(); ++k) {

@@ -2,6 +2,7 @@
 
 #include "backends/gpu/body.h"
 #include "backends/gpu/grid.h"
+#include "backends/gpu/layout_report.h"
 #include "backends/gpu/matrix/late_padding.h"
 #include "backends/gpu/matrix/late_scaling.h"
 #include "backends/gpu/matrix/lower.h"
@@ -13,6 +14,7 @@ struct LoweredLoop {
   Kernel kernel;
   Recipe recipe;
   std::string report;
+  std::string layouts;
   int64_t shared_bytes = 0;  ///< Of one block.
   Location largest_shared_use;
 };
@@ -132,11 +134,13 @@ Lowered lower(const ir::Program& proved, const Target& target) {
     const matrix::Verdict verdict = matrix::examine(dataflow, op, target);
     LoweredLoop loop;
     if (verdict.uses_tensor_cores) {
-      auto [kernel, recipe, report] = matrix::lower_loop(dataflow, op, target, follows_fault_site);
-      loop = {std::move(kernel), std::move(recipe), std::move(report)};
+      auto [kernel, recipe, report, layouts] =
+          matrix::lower_loop(dataflow, op, target, follows_fault_site);
+      loop = {std::move(kernel), std::move(recipe), std::move(report), std::move(layouts)};
     } else {
       Schedule schedule = make_schedule(dataflow, op, target);
       loop = fit_loop(dataflow, op, schedule, target, follows_fault_site);
+      loop.layouts = report_layouts(dataflow, op.regions[0], schedule);
       loop.report.insert(
           0, describe_grid(op, schedule, loop.recipe, "have an effect only with the tensor cores"));
     }
@@ -145,10 +149,14 @@ Lowered lower(const ir::Program& proved, const Target& target) {
     loop.recipe.uses_faults = follows_fault_site;
     loop.recipe.is_independent =
         footprint.add(program, op) && !follows_fault_site && !has(loop.kernel, Code::Print);
-    if (!op.as<ir::Grid>().is_helper) lowered.report += loop.report + verdict.report;
+    if (!op.as<ir::Grid>().is_helper) {
+      lowered.report += loop.report + verdict.report;
+      lowered.layouts += loop.layouts;
+    }
     lowered.kernels.push_back(std::move(loop.kernel));
     lowered.recipes.push_back(std::move(loop.recipe));
   }
+  lowered.layouts = join_layouts(lowered.layouts);
   return lowered;
 }
 

@@ -14,7 +14,8 @@ struct Lowered {
   /// One of each for every block loop, in the order in which they run.
   std::vector<Kernel> kernels;
   std::vector<Recipe> recipes;
-  std::string report;  ///< The schedule, in lines of text.
+  std::string report;   ///< The schedule, in lines of text.
+  std::string layouts;  ///< The text of the stage of that name.
 };
 
 /// Throws `limit` where a tile, the threads or the shared memory are past what `target` has.

@@ -127,12 +127,28 @@ Schedule make_schedule(const Dataflow& dataflow, const ir::Op& block_loop, const
 }
 
 bool is_long_row(const ir::Access& access, const ir::Tensor& tensor) {
-  constexpr int64_t kLeastBytes = 1024;
+  constexpr int64_t kLeastBytes = 1024;  // Or half bytes.
   const int axis = access.vector_axis;
   const int bytes = ir::bytes_of(tensor.dtype);
-  return tensor.kind != ir::Tensor::Kind::Shared && !ir::is_packed(tensor.dtype) && bytes <= 4 &&
-         axis != ir::kNoAxis && axis == single_row_axis(access.shape) &&
-         access.shape[axis] * bytes >= kLeastBytes;
+  return tensor.kind != ir::Tensor::Kind::Shared && bytes <= 4 && axis != ir::kNoAxis &&
+         axis == single_row_axis(access.shape) && access.shape[axis] * bytes >= kLeastBytes;
+}
+
+bool is_stored_by_address(const Dataflow& dataflow, const ir::Op& op) {
+  constexpr int kWordLanes = 8;
+  constexpr int64_t kShortestRow = 64;
+  constexpr int64_t kMostLanes = 32768;  // They take room in shared memory.
+  const auto& access = op.as<ir::Access>();
+  const ir::Tensor& tensor = dataflow.program().tensors[access.tensor];
+  const auto is_gathered = [&](const ir::AccessAxis& axis) {
+    return !dataflow.shape_of(axis.bound.start).empty();
+  };
+  return op.kind == OpKind::Store && ir::is_packed(tensor.dtype) &&
+         tensor.kind != ir::Tensor::Kind::Shared && access.placement == ir::Placement{} &&
+         !access.mask.lanes && access.vector_axis != ir::kNoAxis && access.vector < kWordLanes &&
+         access.shape[access.vector_axis] >= kShortestRow &&
+         ir::lane_count(access.shape) <= kMostLanes &&
+         std::ranges::none_of(access.axes, is_gathered);
 }
 
 }  // namespace tilebound::gpu

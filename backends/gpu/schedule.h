@@ -60,4 +60,8 @@ void assign_layouts(const Dataflow& dataflow, const ir::Region& body, const Targ
 /// vectors at run time pays. In shorter rows, heads and tails would be most of the work.
 bool is_long_row(const ir::Access& access, const ir::Tensor& tensor);
 
+/// Whether the access `op` stores packed rows that may not start on a word, and are long enough for
+/// `store_by_address` to pay.
+bool is_stored_by_address(const Dataflow& dataflow, const ir::Op& op);
+
 }  // namespace tilebound::gpu

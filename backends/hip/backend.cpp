@@ -52,6 +52,7 @@ sdk::Compiled Backend::compile(const sdk::Source& source) {
 }
 
 std::string Backend::emit(const sdk::Source& source, std::string_view stage) {
+  if (stage == "layouts") return Translation(source).lowered.layouts;
   if (stage != "source" && stage != "asm") return sdk::Backend::emit(source, stage);
   const auto [architecture, program, lowered] = Translation(source);
   return (stage == "source" ? emit_source : emit_assembly)(program, lowered, architecture);

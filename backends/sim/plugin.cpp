@@ -113,6 +113,11 @@ class Backend final : public sdk::Backend {
             gpu::lower(ir::parse_program(source.ir), target_named(source.arch)).report};
   }
 
+  std::string emit(const sdk::Source& source, std::string_view stage) override {
+    if (stage != "layouts") return sdk::Backend::emit(source, stage);
+    return gpu::lower(ir::parse_program(source.ir), target_named(source.arch)).layouts;
+  }
+
   std::vector<sdk::DeviceInfo> list_devices() override {
     std::vector<sdk::DeviceInfo> devices;
     for (const Model& model : kModels) {

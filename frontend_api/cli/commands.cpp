@@ -61,6 +61,15 @@ void deliver(const std::string& text, const std::string& path) {
   file.commit();
 }
 
+/// Only a backend whose threads hold tiles has this stage.
+std::string layouts_of(const tb::Plan& plan) {
+  try {
+    return plan.emit("layouts");
+  } catch (const tb::Error&) {
+    return {};
+  }
+}
+
 /// Takes `--html page.html` to mean `--html --output page.html`.
 Options with_page_as_output(Options options) {
   if (!options.html || !options.output.empty()) return options;
@@ -159,7 +168,7 @@ int explain(const Options& given) {
     throw;
   }
   if (options.html) {
-    deliver(plan_page(subject, plan.json()), options.output);
+    deliver(plan_page(subject, plan.json(), layouts_of(plan)), options.output);
   } else if (!options.stage.empty()) {
     const std::string text = plan.emit(options.stage);
     deliver(options.json ? stage_as_json(options.stage, text) : text, options.output);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <set>
 
 namespace tilebound::cli {
@@ -23,25 +24,41 @@ std::string table(const std::string& caption, const std::string& rows, bool is_p
                      is_partial ? " (the first part)" : "", rows);
 }
 
+/// How many lanes a cell stands for: as many as every thread has side by side, in a row too long to
+/// draw lane by lane.
+size_t run_of(const std::vector<int64_t>& shape, const std::vector<int64_t>& threads) {
+  size_t run = shape.empty() ? 1 : shape.back();
+  if (run <= kColumns) return 1;
+  for (size_t lane = 1; lane < threads.size(); ++lane) {
+    if (threads[lane] != threads[lane - 1]) run = std::gcd(run, lane);
+  }
+  return run;
+}
+
 }  // namespace
 
 std::string draw_lane_holders(const std::vector<int64_t>& shape,
                               const std::vector<int64_t>& threads,
                               const std::vector<int64_t>& marked) {
-  // A tile of rank 1 is folded into rows.
-  const size_t row_length = shape.size() < 2 ? kColumns : std::max<int64_t>(shape.back(), 1);
+  const size_t run = marked.empty() ? run_of(shape, threads) : 1;
+  // A single row is folded into several.
+  const size_t last = shape.empty() ? 1 : std::max<int64_t>(shape.back(), 1);
+  const bool is_folded = last == threads.size();
+  const size_t row_length = is_folded ? kColumns * run : last;
   std::string rows;
   size_t drawn = 0;
   for (size_t first = 0; first < std::min(threads.size(), kRows * row_length);
        first += row_length) {
-    rows += fmt::format("<tr><th>{}", shape.size() < 2 ? first : first / row_length);
-    const size_t end = std::min(first + std::min(row_length, kColumns), threads.size());
-    for (size_t lane = first; lane < end; ++lane, ++drawn) {
+    rows += fmt::format("<tr><th>{}", is_folded ? first : first / row_length);
+    const size_t end = std::min(first + std::min(row_length, kColumns * run), threads.size());
+    for (size_t lane = first; lane < end; lane += run, drawn += run) {
       rows += cell(threads[lane], std::to_string(threads[lane]), fmt::format("lane {}", lane),
                    std::ranges::count(marked, static_cast<int64_t>(lane)) > 0);
     }
   }
-  return table("The thread that holds each lane", rows, drawn < threads.size());
+  return table(run == 1 ? "The thread that holds each lane"
+                        : fmt::format("The thread that holds each run of {} lanes", run),
+               rows, drawn < threads.size());
 }
 
 std::string draw_byte_owners(const std::vector<int64_t>& offsets,

@@ -1,4 +1,4 @@
-// Draws an explicit layout: which thread holds each lane, and which owns each byte.
+// Draws a layout: which thread holds each lane, and which owns each byte.
 #pragma once
 
 #include <cstdint>

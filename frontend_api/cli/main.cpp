@@ -86,7 +86,7 @@ class CommandLine {
     command->add_option("--target", options.target, "Add the schedule for, say, cuda:sm_90a")
         ->excludes("--device");
     command->add_option("--emit", options.stage, "Print a stage instead")
-        ->check(CLI::IsMember({"ir", "source", "asm"}));
+        ->check(CLI::IsMember({"ir", "source", "asm", "layouts"}));
     command->add_flag("--html", options.html, "Draw the plan, or the refusal, as one page")
         ->excludes("--emit");
     command->add_option("-o,--output", options.output, "Write to this file");

@@ -15,7 +15,9 @@ struct PageSubject {
 };
 
 /// Draws each access on its tensor: the tiles, their absent lanes, and how each side is checked.
-std::string plan_page(const PageSubject& subject, const std::string& plan_json);
+/// `layouts_json` is the stage "layouts", or empty where the backend has none.
+std::string plan_page(const PageSubject& subject, const std::string& plan_json,
+                      const std::string& layouts_json);
 
 /// Shows the error, and draws its witness: the two blocks, lanes or positions that meet.
 std::string refusal_page(const PageSubject& subject, const tb_error_info& error);

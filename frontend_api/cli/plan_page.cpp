@@ -6,7 +6,7 @@
 #include "frontend_api/cli/figure.h"
 #include "frontend_api/cli/html.h"
 #include "frontend_api/cli/json.h"
-#include "frontend_api/cli/layout_figure.h"
+#include "frontend_api/cli/layout_section.h"
 #include "frontend_api/cli/page.h"
 
 namespace tilebound::cli {
@@ -125,49 +125,6 @@ std::string describe_access(const Json& access) {
          (facts.empty() ? "" : "<p>Facts used: " + element("code", facts) + "</p>") + "</div>";
 }
 
-/// The element that each lane of an access's first tile reaches. Empty where an index tile or a
-/// run-time position decides that.
-std::vector<int64_t> lane_offsets(const Json& access, const std::vector<int64_t>& strides,
-                                  size_t lane_count) {
-  const auto shape = member(access, "shape").get<std::vector<int64_t>>();
-  std::vector<int64_t> offsets(lane_count);
-  for (size_t k = 0; k < strides.size(); ++k) {
-    const Json& axis = member(access, "axes")[k];
-    if (member(axis, "origin").is_null()) return {};
-    const int64_t lane_axis = integer(member(axis, "lane_axis"), -1);
-    uint64_t inner = 1;
-    for (size_t later = lane_axis + 1; later < shape.size(); ++later) inner *= shape[later];
-    for (size_t lane = 0; lane < lane_count; ++lane) {
-      const uint64_t index = lane_axis < 0 ? 0 : lane / inner % shape[lane_axis];
-      const uint64_t position =
-          integer(member(axis, "origin"), 0) + index * integer(member(axis, "step"), 0);
-      offsets[lane] = static_cast<int64_t>(offsets[lane] + position * strides[k]);
-    }
-  }
-  return offsets;
-}
-
-/// `type` is null where the strides of the access's axes are not known.
-std::string draw_layout(const Json& access, const ArrayType* type) {
-  const Json& layout = member(access, "layout");
-  if (layout.is_null()) return {};
-  const auto threads = member(layout, "threads").get<std::vector<int64_t>>();
-  if (threads.empty()) {
-    return element("p", "Each thread holds " + text_of(layout, "width") + " consecutive lanes.");
-  }
-  const auto shape = member(access, "shape").get<std::vector<int64_t>>();
-  std::string holders = draw_lane_holders(shape, threads);
-  const bool is_packed = tb_dtype_bits(tb_dtype_from_name(text_of(access, "dtype").c_str())) == 4;
-  if (!is_packed || member(access, "kind") != "store") return holders;
-  if (!type && member(access, "axes").size() != 1) {
-    return holders + element("p", "Which lanes share a byte depends on the tensor's strides.");
-  }
-  const auto offsets =
-      lane_offsets(access, type ? type->strides() : std::vector<int64_t>{1}, threads.size());
-  if (!offsets.empty()) holders += draw_byte_owners(offsets, threads);
-  return holders;
-}
-
 std::string access_section(const Json& access, const ArrayType* type,
                            const std::vector<std::string>& source) {
   const Json& axes = member(access, "axes");
@@ -178,16 +135,20 @@ std::string access_section(const Json& access, const ArrayType* type,
                                    is_view ? " through a view" : "", line)) +
          (line - 1 < source.size() ? element("pre", source[line - 1]) : "") + "<section>" +
          draw_access(axes, is_view ? nullptr : type) + describe_access(access) + "</section>\n" +
-         draw_layout(access, is_view ? nullptr : type);
+         layout_section(access, member(access, "chosen"), is_view ? nullptr : type);
 }
 
 }  // namespace
 
-std::string plan_page(const PageSubject& subject, const std::string& plan_json) {
+std::string plan_page(const PageSubject& subject, const std::string& plan_json,
+                      const std::string& layouts_json) {
   const Json plan = Json::parse(plan_json);
   const std::vector<std::string> source = lines_of(subject.source);
+  Json layouts = Json::parse(layouts_json, nullptr, false);
+  if (!layouts.is_array()) layouts = Json::array();
   Json by_tensor = Json::object();
-  for (const Json& access : member(plan, "accesses")) {
+  for (Json access : member(plan, "accesses")) {
+    access["chosen"] = take_layout(layouts, access);
     by_tensor[text_of(access, "tensor")].push_back(access);
   }
   std::string body(kLegend);

@@ -117,9 +117,9 @@ std::string Explanation::target_name() const {
 
 std::string Explanation::emit(const std::string& stage) const {
   if (stage == "ir") return ir_text;
-  if (stage != "source" && stage != "asm") {
+  if (stage != "source" && stage != "asm" && stage != "layouts") {
     throw Error(ErrorCode::Type, "there is no stage `{}`", stage)
-        .with_fix("ask for `ir`, `source` or `asm`");
+        .with_fix("ask for `ir`, `source`, `asm` or `layouts`");
   }
   if (!target) {
     throw Error(ErrorCode::Target, "the stage `{}` needs a target", stage)

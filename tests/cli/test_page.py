@@ -82,3 +82,22 @@ def test_a_split_byte_marks_its_two_lanes(cli):
     page = Page(cli("explain", "l.tb", "k", "a=u4[2,20]", "b=u4[2,20]", "--html", status=1).stdout)
     first, second = (int(cell["title"].split()[1]) for cell in page.find("td", "marked"))
     assert "error[layout]" in page.text and first // 2 == second // 2
+
+
+CHOSEN = """\
+@kernel
+def k(a: In[f16, 2], b: Out[u4, 2]):
+    for _ in grid(1):
+        b[0:4, 0:64] = u4(a[0:4, 0:64])
+"""
+
+
+def test_a_gpu_target_shows_the_compilers_layout(cli):
+    Path("l.tb").write_text(CHOSEN)
+    arguments = ["explain", "l.tb", "k", "a=f16[4,64]", "b=u4[4,64]", "--html"]
+    html = cli(*arguments, "--target", "sim:wave32").stdout
+    # Each thread loads 16 bytes, and stores their eight codes as 4.
+    holders = [(str(lane), str(lane // 8)) for lane in range(0, 256, 8)]
+    assert cells(html, "lane") == 2 * holders
+    assert cells(html, "byte") == [(str(byte), str(byte // 4)) for byte in range(128)]
+    assert not cells(cli(*arguments, "--target", "cpu").stdout, "lane")

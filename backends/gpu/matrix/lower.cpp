@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/gpu/grid.h"
+#include "backends/gpu/layout_report.h"
 #include "backends/gpu/matrix/block_order.h"
 #include "backends/gpu/matrix/cluster.h"
 #include "backends/gpu/matrix/computing.h"
@@ -99,7 +100,7 @@ class KernelLowering {
       builder_.branch(is_below(wave, block_.threads), [&] { compute(wave); }, [&] { move(wave); });
     }
     Recipe recipe = make_recipe();
-    return {builder_.finish(), std::move(recipe), describe() + report_};
+    return {builder_.finish(), std::move(recipe), describe() + report_, describe_layouts()};
   }
 
   int64_t scratch_used() const { return block_.shared.size(); }
@@ -119,7 +120,7 @@ class KernelLowering {
     recipe.shared_bytes = static_cast<int>(std::min<int64_t>(shared_bytes(), INT32_MAX));
     std::string heading =
         describe_grid(block_loop_, pipeline_.schedule, recipe, "have no effect on this target");
-    return {builder_.finish(), std::move(recipe), heading + report_};
+    return {builder_.finish(), std::move(recipe), heading + report_, describe_layouts()};
   }
 
   Register is_below(Register wave, int threads) {
@@ -211,6 +212,22 @@ class KernelLowering {
         recipe.tensor_maps.push_back(tensor_map_of(dataflow_, values_, feed));
     }
     return recipe;
+  }
+
+  std::string describe_layouts() const {
+    std::map<const ir::Op*, Delegation> delegations;
+    for (const Transfer& feed : pipeline_.feeds) {
+      const bool is_held = !pipeline_.only_staged.contains(feed.op->result());
+      delegations[feed.op] = {
+          is_held,
+          is_held
+              ? "The loaders put the tile in shared memory, and these threads read it there."
+              : "The loaders put the tile in shared memory, and the product takes it from there."};
+    }
+    for (const Transfer& drain : pipeline_.drains) {
+      delegations[drain.op] = {true, "These threads hand the tile to the storers."};
+    }
+    return report_layouts(dataflow_, block_loop_.regions[0], pipeline_.schedule, delegations);
   }
 
   std::string describe() const {

@@ -21,6 +21,7 @@ struct LoweredLoop {
   Kernel kernel;
   Recipe recipe;  ///< Its slots are all that a `Parameter` may name, and `uses_faults` is unset.
   std::string report;
+  std::string layouts;  ///< From `report_layouts`.
 };
 
 /// For a block loop that `uses_tensor_cores`. Throws `limit` where even one stage is too much.
