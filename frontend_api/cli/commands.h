@@ -28,6 +28,10 @@ struct Options {
   bool with_shares = false;
   double seconds = 0;
   std::optional<uint64_t> cache_bytes_to_keep;
+
+  std::string plugin;
+  std::string only;
+  int timeout_seconds = 120;
 };
 
 /// With the file of `--config`, then the settings of `--set` and `--device`, then `more`.
@@ -42,5 +46,6 @@ int list(const Options& options);
 int devices(const Options& options);
 int config(const Options& options);
 int cache(const Options& options);
+int conform(const Options& options);
 
 }  // namespace tilebound::cli

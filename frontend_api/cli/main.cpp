@@ -44,6 +44,7 @@ class CommandLine {
     add("devices", "List plugins and devices, and why any is unavailable", devices);
     add("config", "Show the effective configuration, and each value's source", config);
     add_cache();
+    add_conform();
   }
 
   /// Null where the words were a wrong call or a request for help; `status` then says which.
@@ -114,6 +115,19 @@ class CommandLine {
         ->add_option("SIZE", options.cache_bytes_to_keep, "To keep at most, such as 500MiB")
         ->transform(CLI::AsSizeValue(true))
         ->required();
+  }
+
+  void add_conform() {
+    CLI::App* command = add("conform", "Test a backend against the plugin contracts", conform);
+    command->add_option("PLUGIN", options.plugin, "A backend's name, or its libtilebound_NAME.so")
+        ->required();
+    command->add_option("--device", options.device, "Run on this one of its devices alone");
+    command->add_option("--target", options.target, "Only compile, for this architecture")
+        ->excludes("--device");
+    command->add_option("--only", options.only, "Run the checks whose names contain this");
+    command->add_option("--timeout", options.timeout_seconds, "Seconds for each check")
+        ->capture_default_str()
+        ->check(CLI::Range(1, 86400));
   }
 
   CLI::App app_{"Tile kernels, proved in bounds and free of races.", "tilebound"};

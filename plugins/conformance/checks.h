@@ -22,9 +22,8 @@ void check_device(Session& session, const tb::Runtime& runtime, const std::strin
 /// That a later process can run the code which `check_device` compiled.
 void check_stored_code(Session& session, const tb::Runtime& runtime, const std::string& device);
 
-/// Runs each case on `device`, and on the `debug` device of `reference` for comparison.
-void run_cases(Session& session, const tb::Runtime& runtime, const std::string& device,
-               const tb::Runtime& reference);
+/// Runs each case on `device`, and on `debug` for comparison.
+void run_cases(Session& session, const tb::Runtime& runtime, const std::string& device);
 /// Compiles each case for `target`, such as "cuda:sm_80".
 void compile_cases(Session& session, const tb::Runtime& runtime, const std::string& target);
 /// Compiles one case for each architecture that the plugin lists.

@@ -117,16 +117,13 @@ void allowing_refusal(const Group& group, const Check& check) {
 
 }  // namespace
 
-void run_cases(Session& session, const tb::Runtime& runtime, const std::string& device,
-               const tb::Runtime& reference) {
+void run_cases(Session& session, const tb::Runtime& runtime, const std::string& device) {
   using enum Specimen::Fence;
   for (const Group& group : all_groups()) {
     Kernels kernels(runtime, group);
-    Kernels reference_kernels(reference, group);
     for (const Case& launch : group.cases) {
       session.run(fmt::format("{}/{}/{}", device, group.name, launch.name), [&] {
-        const Trial expected(reference_kernels.of(launch), launch, reference.device("debug"),
-                             Below);
+        const Trial expected(kernels.of(launch), launch, runtime.device("debug"), Below);
         allowing_refusal(group, [&] {
           // The second launch also meets whatever the first left in scratch and workspace.
           for (const Specimen::Fence fence : {Below, Above}) {

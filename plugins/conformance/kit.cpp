@@ -44,10 +44,10 @@ std::string backend_name(const std::string& plugin) {
   return stem.substr(kPrefix.size());
 }
 
-tb::Runtime open_runtime(const Request& request, const PrivateCache& cache, bool finds_subject) {
-  Settings settings = {{"cache.dir", cache.path()}};
-  if (finds_subject && is_path(request.plugin)) {
-    settings.emplace_back("runtime.plugin_paths", Json::array({request.plugin}).dump());
+tb::Runtime open_runtime(const Request& request, const PrivateCache& cache) {
+  std::vector<tb::Setting> settings = {{"cache.dir", cache.path(), "conform"}};
+  if (is_path(request.plugin)) {
+    settings.push_back({"runtime.plugin_paths", Json::array({request.plugin}).dump(), "conform"});
   }
   return request.open_runtime(settings);
 }
@@ -75,7 +75,7 @@ Plugin describe(const tb::Runtime& runtime, const std::string& name) {
 /// One start of the plugin under test.
 struct Subject {
   Subject(const Request& request, const PrivateCache& cache)
-      : runtime(open_runtime(request, cache, true)),
+      : runtime(open_runtime(request, cache)),
         plugin(describe(runtime, backend_name(request.plugin))) {
     if (!request.target.empty()) return;
     devices = plugin.devices;
@@ -91,9 +91,8 @@ struct Subject {
 };
 
 void run_script(Session& session, const Request& request, const PrivateCache& cache) {
-  if (!session.require("plugin/life/starts_and_stops",
-                       [&] { const Subject first(request, cache); }))
-    return;
+  const auto start_and_stop = [&] { const Subject first(request, cache); };
+  if (!session.require("plugin/life/starts_and_stops", start_and_stop)) return;
   auto subject = std::make_unique<Subject>(request, cache);
   const auto& [runtime, plugin, devices] = *subject;
 
@@ -108,12 +107,10 @@ void run_script(Session& session, const Request& request, const PrivateCache& ca
                 [&] { throw Verdict{Outcome::Skipped, plugin.reason}; });
     compile_cases(session, runtime, plugin.name);
   }
-
-  const tb::Runtime reference = open_runtime(request, cache, false);
   for (const std::string& device : devices) {
     check_device(session, runtime, device);
     check_stored_code(session, runtime, device);
-    run_cases(session, runtime, device, reference);
+    run_cases(session, runtime, device);
   }
   session.require("plugin/life/stops_after_use", [&] { subject.reset(); });
 }
@@ -128,8 +125,6 @@ const char* name_of(Outcome outcome) {
 std::vector<Result> check_plugin(const Request& request,
                                  const std::function<void(const Result&)>& on_result) {
   const PrivateCache cache;
-  // A mistake in the configuration is the caller's, and not the plugin's. This loads none.
-  open_runtime(request, cache, true);
   return supervise(
       request, [&](Session& session) { run_script(session, request, cache); }, on_result);
 }

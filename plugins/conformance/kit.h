@@ -4,7 +4,6 @@
 #include <functional>
 #include <string>
 #include <tilebound.hpp>
-#include <utility>
 #include <vector>
 
 namespace tilebound::conformance {
@@ -25,13 +24,10 @@ struct Result {
   std::string detail;
 };
 
-/// Keys of the configuration, and their values as text.
-using Settings = std::vector<std::pair<std::string, std::string>>;
-
 struct Request {
   std::string plugin;  ///< A backend's name, or the path of its shared object.
   /// With the caller's configuration, and then these.
-  std::function<tb::Runtime(const Settings&)> open_runtime;
+  std::function<tb::Runtime(const std::vector<tb::Setting>&)> open_runtime;
   std::string device;  ///< Run on this one alone, instead of all.
   std::string target;  ///< Only compile, for this architecture.
   std::string only;    ///< Run just the checks whose names contain this.
