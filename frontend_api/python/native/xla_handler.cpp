@@ -39,9 +39,9 @@ class Registry {
     return *instance;
   }
 
-  void add(const std::string& identity, Entry entry) {
+  void add(const std::string& identity, const Entry& entry) {
     const std::lock_guard lock(mutex_);
-    entries_.try_emplace(identity, std::move(entry));
+    entries_.try_emplace(identity, entry);
   }
 
   const Entry& find(std::string_view identity) {
@@ -195,8 +195,9 @@ class Call {
       const auto& buffer = *static_cast<const XLA_FFI_Buffer*>(frame_.args.args[operands++]);
       if (kind == TB_PARAM_OUT || kind == TB_PARAM_INOUT) {
         expect(results < frame_.rets.size &&
-                   static_cast<XLA_FFI_Buffer*>(frame_.rets.rets[results++])->data == buffer.data,
+                   static_cast<XLA_FFI_Buffer*>(frame_.rets.rets[results])->data == buffer.data,
                "a written operand is not a result of the call");
+        ++results;
       }
       args[k] = kind <= TB_PARAM_INOUT ? describe_tensor(buffer) : read_scalar(buffer);
     }
