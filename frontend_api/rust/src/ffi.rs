@@ -145,6 +145,11 @@ extern "C" {
         length: usize,
         out: *mut *mut tb_module,
     ) -> Status;
+    pub fn tb_module_load(
+        runtime: *const tb_runtime,
+        path: *const c_char,
+        out: *mut *mut tb_module,
+    ) -> Status;
     pub fn tb_module_destroy(module: *mut tb_module);
     pub fn tb_module_find_kernel(
         module: *const tb_module,

@@ -50,6 +50,20 @@ impl Runtime {
         Ok(Module(Arc::new((module, self.clone()))))
     }
 
+    /// Opens a source file, or a bundle that `tilebound build` wrote. A bundle holds native code,
+    /// which is trusted as a shared library is.
+    pub fn load(&self, path: impl AsRef<Path>) -> Result<Module> {
+        let path = c_string(path.as_ref().as_os_str().as_bytes())?;
+        // SAFETY: the path is live, and the module keeps the runtime alive.
+        let module = unsafe {
+            Owned::new(
+                |out| ffi::tb_module_load(self.0.get(), path.as_ptr(), out),
+                ffi::tb_module_destroy,
+            )?
+        };
+        Ok(Module(Arc::new((module, self.clone()))))
+    }
+
     /// Every device of every backend.
     pub fn devices(&self) -> Result<Vec<Device>> {
         let (mut devices, mut count) = (ptr::null(), 0);

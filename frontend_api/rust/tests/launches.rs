@@ -137,6 +137,17 @@ fn buffers_work_and_faults_surface_on_every_device() -> tilebound::Result<()> {
 }
 
 #[test]
+fn a_module_loads_from_a_file() -> tilebound::Result<()> {
+    let (runtime, path) = (Runtime::new()?, concat!(env!("CARGO_TARGET_TMPDIR"), "/test.tb"));
+    std::fs::write(path, SOURCE).unwrap();
+    let mut y = [0_i64; 2];
+    runtime.load(path)?.kernel("bump")?.launch((Out::new(&mut y, &[2])?, 1))?;
+    assert_eq!(y, [1, 0]);
+    assert_eq!(code_of(runtime.load("no such file.tbb")), Some(ErrorCode::Io));
+    Ok(())
+}
+
+#[test]
 fn threads_share_a_kernel() {
     let (bump, mut y) = (kernel("bump"), [0_i64; 64]);
     std::thread::scope(|scope| {
