@@ -27,10 +27,11 @@ struct Demand {
 /// A thread needs several loads in flight, and work to set against what it pays once for each
 /// fold or product. Past that, more threads hide more latency.
 int64_t lanes_per_thread_for(const Dataflow& dataflow, const ir::Op& op, const Target& target) {
-  if (op.kind == OpKind::Dot) return 64;
-  if (op.kind == OpKind::Reduce) {
+  if (op.kind == OpKind::Dot || op.kind == OpKind::Reduce) {
     const int registers = dataflow.dtype_of(op.result()) == ir::DType::F64 ? 2 : 1;
-    return kReducedLanesOfWave / target.wave_size / registers;
+    if (op.kind == OpKind::Reduce) return kReducedLanesOfWave / target.wave_size / registers;
+    // The compilers of the other targets keep more of the operands in registers beside the sums.
+    return target.has_roles ? 64 : 32 / registers;
   }
   if (op.kind == OpKind::Permute && dataflow.is_held(op.result())) return 16;
   if (!ir::is_access(op.kind) || op.as<ir::Access>().shape.empty()) return 1;

@@ -32,7 +32,8 @@ int64_t SharedMemory::reserve(int64_t bytes) {
   reserved_ = {set_aside_, set_aside_ + bytes};
   if (reserved_.meets(state_.being_read)) {
     const Bytes beyond{state_.being_read.end, state_.being_read.end + bytes};
-    if (beyond.end <= std::max(size_, set_aside_ + kCheapBytesPerThread * threads_)) {
+    const int64_t cheap = std::min(set_aside_ + kCheapBytesPerThread * threads_, limit_);
+    if (beyond.end <= std::max(size_, cheap)) {
       reserved_ = beyond;
     } else {
       barrier();

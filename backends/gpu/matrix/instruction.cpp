@@ -21,6 +21,7 @@ WaveInstruction mma(DType element) {
       .rows = 16,
       .columns = 8,
       .depth = depth,
+      .least_tile = {16, 8},
       .operands = {{{{{1, 0}, {1, 1}, {0, 0}, {0, 1}, {0, 2}}, elements(1, depth / 4)},
                     {{{0, 0}, {0, 1}, {1, 0}, {1, 1}, {1, 2}}, elements(0, depth / 4)}}},
       .sums = {{{1, 1}, {1, 2}, {0, 0}, {0, 1}, {0, 2}}, {1}}};
@@ -43,6 +44,7 @@ WaveInstruction mfma(DType element, int64_t depth) {
       .rows = 16,
       .columns = 16,
       .depth = depth,
+      .least_tile = {8, 8},
       .operands = {{{{{0, 0}, {0, 1}, {0, 2}, {0, 3}, {1, 0}, {1, 1}}, elements(1, depth / 4)},
                     {{{1, 0}, {1, 1}, {1, 2}, {1, 3}, {0, 0}, {0, 1}}, elements(0, depth / 4)}}},
       .sums = {{{0, 0}, {0, 1}, {0, 2}, {0, 3}, {1, run_bits}, {1, run_bits + 1}}, elements(1, 4)},
@@ -57,6 +59,7 @@ WaveInstruction wmma(DType element) {
           .rows = 16,
           .columns = 16,
           .depth = 16,
+          .least_tile = {8, 8},
           .operands = {{{{{0, 0}, {0, 1}, {0, 2}, {0, 3}, {}}, elements(1, 16)},
                         {{{1, 2}, {1, 0}, {1, 1}, {1, 3}, {}}, elements(0, 16)}}},
           .sums = {{{0, 0}, {0, 1}, {0, 2}, {0, 3}, {1, 2}}, elements(1, 8)},

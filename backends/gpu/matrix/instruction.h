@@ -27,10 +27,12 @@ struct WaveInstruction {
   MatrixFamily family;
   /// It may be wider than the operands' dtype, and then holds each of its values.
   ir::DType element;
-  /// A wave's part of a tile is a multiple of these.
+  /// Waves take parts of a tile that are multiples of these.
   int64_t rows;
   int64_t columns;
   int64_t depth;
+  /// A tile is a multiple of this shape. Where that is smaller, the rest of the lanes are surplus.
+  std::array<int64_t, 2> least_tile;
   std::array<LaneMap, 2> operands;
   LaneMap sums;
   /// The hardware computes `b.T @ a.T`, and so gives the transpose of what the maps describe.

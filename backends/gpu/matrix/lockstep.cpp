@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "backends/gpu/matrix/transfers.h"
-
 namespace tilebound::gpu::matrix {
 namespace {
 
@@ -35,7 +33,10 @@ int64_t widest_run(const ProductShape& shape) {
 Layout transposing_layout(const ir::Shape& shape, int free_axis, int64_t free_run,
                           ir::DType element, int threads, int wave_size) {
   const int k_axis = 1 - free_axis;
-  const int64_t own_lanes = std::max<int64_t>(ir::lane_count(shape) / threads / free_run, 1);
+  const int64_t slots = std::max<int64_t>(ir::lane_count(shape) / threads, 1);
+  // Shorter loads cost less than writing less than a word at a time.
+  while (free_run > 1 && slots / free_run * ir::bytes_of(element) < kBankBytes) free_run /= 2;
+  const int64_t own_lanes = std::max<int64_t>(slots / free_run, 1);
   std::array<int, 2> next;
   next[free_axis] = bits_for(free_run);
   next[k_axis] = std::min(bits_for(own_lanes), bits_for(kVectorBytes / ir::bytes_of(element)));
@@ -112,6 +113,15 @@ class Planner {
   Pipeline& plan_;
 };
 
+/// The low half of such an f32 is zero, so nothing has to be rounded.
+void widen_to_bf16(ThreadBuilder& builder, Tile& eight_bit_floats) {
+  for (Register& slot : eight_bit_floats.slots) {
+    const Register word =
+        builder.compute(OpKind::Bitcast, ir::DType::U32, {builder.cast(slot, ir::DType::F32)});
+    slot = builder.pure(Code::Unpack, ir::DType::BF16, 1, {word});
+  }
+}
+
 /// The lanes of the contracted axis that are in shared memory at a time.
 int64_t part_depth(const Block& block, const ProductPlan& product) {
   const ProductShape& shape = product.shape;
@@ -177,8 +187,8 @@ void plan_lockstep(const Dataflow& dataflow, const Nesting& nesting, const ir::R
 Tile lockstep_product(Block& block, const ProductPlan& product, std::array<Tile, 2> operands,
                       Tile addend, std::string& note) {
   const ir::DType element = product.shape.instruction.element;
-  for (Tile& tile : operands) {
-    for (Register& slot : tile.slots) slot = block.builder.cast(slot, element);
+  if (element != product.shape.element) {
+    for (Tile& tile : operands) widen_to_bf16(block.builder, tile);
   }
   ProductShape part = product.shape;
   part.depth = part_depth(block, product);

@@ -23,7 +23,7 @@ DType sum_dtype(DType element) {
 int64_t elements_in_word(DType element) { return std::max(1, 4 / ir::bytes_of(element)); }
 
 std::vector<WaveInstruction> candidates(const Dataflow& dataflow, const ir::Op& dot,
-                                              const Target& target) {
+                                        const Target& target) {
   return instructions_for(target.matrix_cores, dataflow.dtype_of(dot.operands[0]),
                           dot.as<ir::Product>().allow_tf32);
 }
@@ -42,12 +42,11 @@ std::vector<std::array<size_t, 2>> places_of(const LaneMap& map, std::array<size
   return places;
 }
 
-/// The slots of `c` for instructions side by side: from a thread's row number `row` on, and
-/// `columns` of its columns from number `column`, where each of its rows has `row_slots`.
-std::vector<size_t> sum_slots(const LaneMap& map, size_t row_slots, size_t row, size_t column,
-                              size_t columns) {
+/// The slots of `c` for a `GroupProduct`, from a thread's row number `row` on, where each of its
+/// rows has `row_slots`.
+std::vector<size_t> sum_slots(const LaneMap& map, size_t row_slots, size_t row) {
   std::vector<size_t> slots;
-  for (size_t first = column; first < column + columns; first += map.elements_along(1)) {
+  for (size_t first = 0; first < row_slots; first += map.elements_along(1)) {
     for (const auto& [down, across] : places_of(map, {row, first})) {
       slots.push_back(down * row_slots + across);
     }
@@ -78,6 +77,29 @@ void append(Registers& list, const Registers& more) {
   list.insert(list.end(), more.begin(), more.end());
 }
 
+/// Adds one instruction's product to a thread's sums, from its row and column numbers `first` on.
+/// Columns past the end of the tile have no slots, and their results are dropped.
+void multiply(ThreadBuilder& builder, const WaveInstruction& instruction, const Registers& a,
+              const Registers& b, Tile& sums, size_t row_slots, std::array<size_t, 2> first) {
+  const DType dtype = sum_dtype(instruction.element);
+  const std::vector<std::array<size_t, 2>> places = places_of(instruction.sums, first);
+  Instruction product{
+      .code = Code::WaveProduct,
+      .element = instruction.element,
+      .form = {.family = instruction.family, .depth = static_cast<int>(instruction.depth)}};
+  for (const auto& [row, column] : places) {
+    product.operands.push_back(column < row_slots ? sums.slots[row * row_slots + column]
+                                                  : builder.constant(dtype, 0));
+  }
+  append(product.operands, instruction.swaps_operands ? b : a);
+  append(product.operands, instruction.swaps_operands ? a : b);
+  const Registers results = builder.emit(std::move(product), std::vector(places.size(), dtype));
+  for (size_t k = 0; k < places.size(); ++k) {
+    const auto [row, column] = places[k];
+    if (column < row_slots) sums.slots[row * row_slots + column] = results[k];
+  }
+}
+
 }  // namespace
 
 ProductShape::ProductShape(const Dataflow& dataflow, const ir::Op& dot, const Target& target)
@@ -105,11 +127,10 @@ std::string why_no_product(const Dataflow& dataflow, const ir::Op& dot, const Ta
     return fmt::format("those of this target do not take {}", ir::name_of(element));
   }
   const ProductShape shape(dataflow, dot, target);
-  const WaveInstruction& instruction = shape.instruction;
-  if (shape.rows % instruction.rows != 0 || shape.columns % instruction.columns != 0 ||
-      shape.depth % shape.step() != 0) {
-    return fmt::format("the tile is not made of whole {} x {} x {} products", instruction.rows,
-                       instruction.columns, shape.step());
+  const auto [rows, columns] = shape.instruction.least_tile;
+  if (shape.rows % rows != 0 || shape.columns % columns != 0 || shape.depth % shape.step() != 0) {
+    return fmt::format("the tile is not made of whole {} x {} x {} products", rows, columns,
+                       shape.step());
   }
   const auto slots = static_cast<int64_t>(Slots(accumulator_layout(shape, threads, false)).size());
   if (slots * ir::bytes_of(sum_dtype(shape.element)) / 4 > kMaxAccumulatorWords) {
@@ -161,8 +182,12 @@ Layout fragment_layout(const ProductShape& shape, const Layout& accumulator, int
 }
 
 OperandSource source_of(const Dataflow& dataflow, const ir::Op& dot, int operand) {
-  const auto last_axis = [&](ir::Value tile) { return static_cast<int>(dataflow.shape_of(tile).size()) - 1; };
-  const auto bits_in = [&](const ir::Op& load) { return ir::bits_of(dataflow.dtype_of(load.result())); };
+  const auto last_axis = [&](ir::Value tile) {
+    return static_cast<int>(dataflow.shape_of(tile).size()) - 1;
+  };
+  const auto bits_in = [&](const ir::Op& load) {
+    return ir::bits_of(dataflow.dtype_of(load.result()));
+  };
   OperandSource narrowest;
   std::set<ir::Value> seen;
   std::vector<std::pair<ir::Value, int>> pending = {{dot.operands[operand], 1 - operand}};
@@ -189,9 +214,8 @@ Tile wave_product(Block& block, const ProductShape& shape, const Operand& a, con
                   Tile addend, int64_t first) {
   ThreadBuilder& builder = block.builder;
   const WaveInstruction& instruction = shape.instruction;
-  const DType sum = sum_dtype(shape.element);
   const Slots slots(addend.layout);
-  addend.slots.resize(slots.size(), builder.constant(sum, 0));
+  addend.slots.resize(slots.size(), builder.constant(sum_dtype(shape.element), 0));
   const size_t rows = instruction.sums.elements_along(0);
   const size_t columns = instruction.sums.elements_along(1);
   const int64_t span = shape.span();
@@ -216,17 +240,8 @@ Tile wave_product(Block& block, const ProductShape& shape, const Operand& a, con
     const std::vector<Registers> rights = fragments(b, 1);
     for (size_t m = 0; m < lefts.size(); ++m) {
       for (size_t n = 0; n < rights.size(); ++n) {
-        const std::vector<size_t> part =
-            sum_slots(instruction.sums, slots.stride(0), m * rows, n * columns, columns);
-        Instruction product{
-            .code = Code::WaveProduct,
-            .operands = pick(addend.slots, part),
-            .element = instruction.element,
-            .form = {.family = instruction.family, .depth = static_cast<int>(shape.step())}};
-        append(product.operands, instruction.swaps_operands ? rights[n] : lefts[m]);
-        append(product.operands, instruction.swaps_operands ? lefts[m] : rights[n]);
-        const Registers results = builder.emit(std::move(product), std::vector(part.size(), sum));
-        for (size_t r = 0; r < part.size(); ++r) addend.slots[part[r]] = results[r];
+        multiply(builder, instruction, lefts[m], rights[n], addend, slots.stride(0),
+                 {m * rows, n * columns});
       }
     }
   }
@@ -262,8 +277,7 @@ void GroupProduct::start(const PanelTile* a, const Registers& words, const Panel
   auto word = words.begin();
   for (int64_t k = 0; k < shape_.depth; k += shape_.step()) {
     for (size_t row = 0; row < rows.size(); row += 2) {
-      const std::vector<size_t> part =
-          sum_slots(shape_.instruction.sums, row_slots, row, 0, row_slots);
+      const std::vector<size_t> part = sum_slots(shape_.instruction.sums, row_slots, row);
       Instruction product{.code = Code::GroupProduct, .element = shape_.element};
       product.form.has_addend = bool(sums[part[0]]);
       if (product.form.has_addend) product.results = product.operands = pick(sums, part);
