@@ -71,7 +71,7 @@ void print_as_json(const std::string& plugin, const std::vector<Result>& results
 
 }  // namespace
 
-int conform(const Options& options) {
+int conform(const Options& options) try {
   const auto open = [&](const std::vector<tb::Setting>& more) {
     return open_runtime(options, more);
   };
@@ -98,6 +98,8 @@ int conform(const Options& options) {
                tally(results));
   }
   return conforms ? 0 : kRefused;
+} catch (const conformance::Mistake& mistake) {
+  throw Failure(mistake.code, mistake.message, mistake.fix);
 }
 
 }  // namespace tilebound::cli

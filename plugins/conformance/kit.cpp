@@ -39,8 +39,10 @@ std::string backend_name(const std::string& plugin) {
   if (!is_path(plugin)) return plugin;
   constexpr std::string_view kPrefix = "libtilebound_";
   const std::string stem = fs::path(plugin).stem();
-  expect(stem.starts_with(kPrefix) && plugin.ends_with(".so"),
-         "`{}` is not named like a plugin: {}NAME.so", plugin, kPrefix);
+  if (!stem.starts_with(kPrefix) || !plugin.ends_with(".so")) {
+    throw Mistake{TB_ERROR_PLUGIN, fmt::format("`{}` is not named like a plugin", plugin),
+                  fmt::format("call the file {}NAME.so", kPrefix)};
+  }
   return stem.substr(kPrefix.size());
 }
 
@@ -68,51 +70,62 @@ Plugin describe(const tb::Runtime& runtime, const std::string& name) {
            plugin.reason.empty() ? "it lists no architecture" : plugin.reason);
     return plugin;
   }
-  throw Verdict{Outcome::Failed,
-                fmt::format("there is no backend `{}`; there are:{}", name, installed)};
+  throw Mistake{TB_ERROR_TARGET, fmt::format("there is no backend `{}`", name),
+                "give a plugin's path, or one of:" + installed};
 }
 
 /// One start of the plugin under test.
 struct Subject {
-  Subject(const Request& request, const PrivateCache& cache)
+  // A plugin's own failure to start is a reason in the report, so an error here is the caller's.
+  Subject(const Request& request, const PrivateCache& cache) try
       : runtime(open_runtime(request, cache)),
-        plugin(describe(runtime, backend_name(request.plugin))) {
-    if (!request.target.empty()) return;
-    devices = plugin.devices;
-    if (request.device.empty()) return;
-    devices = {runtime.device(request.device).info().name};
-    expect(std::ranges::count(plugin.devices, devices[0]) > 0, "`{}` is not a device of `{}`",
-           request.device, plugin.name);
+        plugin(describe(runtime, backend_name(request.plugin))),
+        devices(plugin.devices) {
+    if (!request.device.empty()) choose_device(request.device);
+    if (!request.target.empty()) choose_target(request.target);
+  } catch (const tb::Error& error) {
+    throw Mistake{error.code(), error.info().message, error.info().fix};
+  }
+
+  void choose_device(const std::string& name) {
+    devices = {runtime.device(name).info().name};
+    if (std::ranges::count(plugin.devices, devices[0]) > 0) return;
+    throw Mistake{TB_ERROR_TARGET, fmt::format("`{}` is not a device of `{}`", name, plugin.name)};
+  }
+
+  void choose_target(const std::string& name) {
+    const std::string prefix = plugin.name + ':';
+    const std::string arch = name.substr(name.starts_with(prefix) ? prefix.size() : 0);
+    target = name == plugin.name ? name : prefix + runtime.resolve_arch(arch, plugin.archs);
   }
 
   tb::Runtime runtime;
   Plugin plugin;
-  std::vector<std::string> devices;  ///< Those to run on.
+  std::vector<std::string> devices;
+  std::string target;  ///< Where it is set, nothing is run.
 };
 
 void run_script(Session& session, const Request& request, const PrivateCache& cache) {
   const auto start_and_stop = [&] { const Subject first(request, cache); };
-  if (!session.require("plugin/life/starts_and_stops", start_and_stop)) return;
+  if (!session.require("plugin/start/starts_and_stops", start_and_stop)) return;
   auto subject = std::make_unique<Subject>(request, cache);
-  const auto& [runtime, plugin, devices] = *subject;
+  const auto& [runtime, plugin, devices, target] = *subject;
 
   check_table(session, plugin);
   compile_for_each_arch(session, runtime, plugin);
-  if (!request.target.empty()) {
-    const bool is_whole =
-        request.target == plugin.name || request.target.starts_with(plugin.name + ':');
-    compile_cases(session, runtime, is_whole ? request.target : plugin.name + ':' + request.target);
+  if (!target.empty()) {
+    compile_cases(session, runtime, target);
   } else if (devices.empty()) {
-    session.run("plugin/life/has_a_device",
-                [&] { throw Verdict{Outcome::Skipped, plugin.reason}; });
+    session.run("plugin/devices/any", [&] { throw Verdict{Outcome::Skipped, plugin.reason}; });
     compile_cases(session, runtime, plugin.name);
+  } else {
+    for (const std::string& device : devices) {
+      check_device(session, runtime, device);
+      check_stored_code(session, runtime, device);
+      run_cases(session, runtime, device);
+    }
   }
-  for (const std::string& device : devices) {
-    check_device(session, runtime, device);
-    check_stored_code(session, runtime, device);
-    run_cases(session, runtime, device);
-  }
-  session.require("plugin/life/stops_after_use", [&] { subject.reset(); });
+  session.require("plugin/stop/stops_after_use", [&] { subject.reset(); });
 }
 
 }  // namespace

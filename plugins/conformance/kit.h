@@ -34,8 +34,15 @@ struct Request {
   int timeout_seconds = 120;
 };
 
+/// A mistake in the request or the configuration, which says nothing about the plugin.
+struct Mistake {
+  tb_error_code code;
+  std::string message;
+  std::string fix;
+};
+
 /// Runs the checks in child processes, so call it while this one has a single thread. A plugin that
-/// crashes or hangs fails a check.
+/// crashes or hangs fails a check. Throws a `Mistake`.
 std::vector<Result> check_plugin(const Request& request,
                                  const std::function<void(const Result&)>& on_result);
 

@@ -18,8 +18,9 @@
 namespace tilebound::conformance {
 namespace {
 
-/// A worker sends packets: one of these, and then text. `kEnd` is followed by the outcome.
-enum Tag : char { kBegin = 'b', kEnd = 'e', kReplaceMe = 'r', kFinished = 'f' };
+/// A worker sends packets: one of these, and then text. `kEnd` is followed by the outcome, and
+/// `kMistake` by the error's code.
+enum Tag : char { kBegin = 'b', kEnd = 'e', kReplaceMe = 'r', kFinished = 'f', kMistake = 'm' };
 constexpr size_t kLongestPacket = 8192;
 
 template <typename T>
@@ -33,17 +34,20 @@ void send_packet(int channel, Tag tag, const std::string& text = {}) {
   send(channel, packet.data(), std::min(packet.size(), kLongestPacket), MSG_NOSIGNAL);
 }
 
-[[noreturn]] void leave(int channel, Tag tag) {
-  send_packet(channel, tag);
+[[noreturn]] void leave(int channel, Tag tag, const std::string& text = {}) {
+  send_packet(channel, tag, text);
   _exit(0);
 }
 
-Verdict verdict_of(const Check& check) {
+Verdict verdict_of(const Check& check, int channel) {
   try {
     check();
     return {Outcome::Passed};
   } catch (const Verdict& verdict) {
     return verdict;
+  } catch (const Mistake& mistake) {
+    leave(channel, kMistake,
+          static_cast<char>(mistake.code) + mistake.message + '\0' + mistake.fix);
   } catch (const std::exception& error) {
     return {Outcome::Failed, error.what()};
   }
@@ -75,10 +79,11 @@ class Worker {
     std::fflush(nullptr);
     id_ = checked(fork(), "fork");
     if (id_ == 0) {
-      const Verdict verdict = verdict_of([&] {
+      const Check whole = [&] {
         become_worker();
         work(ends[1]);
-      });
+      };
+      const Verdict verdict = verdict_of(whole, ends[1]);
       if (verdict.outcome != Outcome::Passed) {
         send_packet(ends[1], kEnd, static_cast<char>(Outcome::Failed) + verdict.detail);
       }
@@ -96,7 +101,7 @@ class Worker {
 
   /// Passes on each result. Returns whether another worker should carry on.
   bool follow(int timeout_seconds, const std::function<void(Result)>& record) {
-    constexpr const char* kBetweenChecks = "plugin/life/between_checks";
+    constexpr const char* kBetweenChecks = "plugin/stop/between_checks";
     std::string current = kBetweenChecks;
     for (std::array<char, kLongestPacket> packet{};;) {
       pollfd wanted{channel_, POLLIN, 0};
@@ -115,6 +120,9 @@ class Worker {
         current = text;
       } else if (packet[0] == kEnd) {
         record({std::exchange(current, kBetweenChecks), Outcome(text.at(0)), text.substr(1)});
+      } else if (packet[0] == kMistake) {
+        const size_t fix = text.rfind('\0');
+        throw Mistake{text.at(0), text.substr(1, fix - 1), text.substr(fix + 1)};
       } else {
         return packet[0] == kReplaceMe;
       }
@@ -158,7 +166,7 @@ bool Session::require(const std::string& name, const Check& check) {
 
   is_fresh_ = false;
   send_packet(channel_, kBegin, name);
-  const Verdict verdict = verdict_of(check);
+  const Verdict verdict = verdict_of(check, channel_);
   send_packet(channel_, kEnd, static_cast<char>(verdict.outcome) + verdict.detail);
   if (verdict.outcome == Outcome::Failed) leave(channel_, kReplaceMe);
   return verdict.outcome == Outcome::Passed;

@@ -55,6 +55,10 @@ tb_plugin_error* list_devices(tb_plugin_backend* backend, const tb_plugin_device
   if (tb_plugin_error* error = honest->list_devices(backend, out, out_count)) return error;
   renamed = ***out;
   renamed.name = "flawed";
+  if (flaw == "short_table") {
+    renamed.size = offsetof(tb_plugin_device_info, also_runs);
+    renamed.also_runs_count = SIZE_MAX;  // Not to be read.
+  }
   *out = &list;
   *out_count = 1;
   return nullptr;

@@ -94,9 +94,9 @@ def test_an_optional_capability_may_be_refused():
 
 def test_the_checks_go_on_after_a_crash():
     checks = with_flaw("crashes", "--only", "bounds/window")
-    assert len(checks["failed"]) == 3 and "plugin/life/stops_after_use" in checks["passed"]
+    assert len(checks["failed"]) == 3 and "plugin/stop/stops_after_use" in checks["passed"]
     assert all("Illegal instruction" in detail for detail in checks["failed"].values())
-    assert list(with_flaw("crashes_at_once")["failed"]) == ["plugin/life/starts_and_stops"]
+    assert list(with_flaw("crashes_at_once")["failed"]) == ["plugin/start/starts_and_stops"]
 
 
 def test_a_hang_is_cut_short():
@@ -108,11 +108,29 @@ def test_what_is_no_plugin_fails_with_the_reason(tmp_path):
     (tmp_path / "libtilebound_text.so").write_text("text")
     assert "not a shared library" in conform(tmp_path / "libtilebound_text.so", status=1)
     assert "No such file" in conform(tmp_path / "libtilebound_gone.so", status=1)
-    assert "libtilebound_NAME.so" in conform(tmp_path / "other.so", status=1)
-    assert "there is no backend `cpx`" in conform("cpx", status=1)
     assert "exports `" in conform(
         BUILD / "tests/plugins/libtilebound_stub.so", "--only", "exports", status=1
     )
+
+
+@pytest.mark.parametrize(
+    "words, error",
+    [
+        ("cpx", "error[target]: there is no backend `cpx`"),
+        ("./other.so", "libtilebound_NAME.so"),
+        ("debug --device cpu", "error[target]: `cpu` is not a device of `debug`"),
+        ("cpu --target avx9", "error[target]: no architecture serves `avx9`"),
+        ("cpu --set backend.cpu.thread=1", "error[config]"),
+    ],
+)
+def test_the_callers_mistake_is_not_blamed_on_the_plugin(words, error):
+    text = conform(*words.split(), status=1)
+    assert error in text and "does not conform" not in text
+
+
+def test_a_target_is_only_compiled_for():
+    passed = checks_of("cpu", "--target", "neon", "--only", "bounds/halo", status=0)["passed"]
+    assert [name for name in passed if "halo" in name] == ["compile cpu:neon/bounds/halo"]
 
 
 def test_selecting_nothing_is_a_wrong_call():
