@@ -34,6 +34,8 @@ std::optional<int64_t> parse_size(const std::string& text) {
   double number = 0;
   auto [rest, problem] = std::from_chars(text.data(), text.data() + text.size(), number);
   if (problem != std::errc()) return std::nullopt;
+  constexpr std::string_view kNoBreakSpace = "\u00A0";
+  if (std::string_view(rest).starts_with(kNoBreakSpace)) rest += kNoBreakSpace.size();
   while (*rest == ' ') ++rest;
   for (const auto& [unit, bytes] : kUnits) {
     if (strcasecmp(rest, unit) == 0 && number >= 0 && number * bytes < 0x1p63) {

@@ -5,6 +5,7 @@
 #include <toml++/toml.h>
 
 #include <algorithm>
+#include <array>
 
 namespace tilebound::host {
 namespace {
@@ -21,6 +22,26 @@ void check_line_lengths(std::string_view text) {
     }
     text.remove_prefix(length);
   }
+}
+
+std::string_view line_at(std::string_view text, uint32_t line) {
+  while (--line > 0 && !text.empty())
+    text.remove_prefix(std::min(text.find('\n'), text.size() - 1) + 1);
+  return text.substr(0, text.find('\n'));
+}
+
+/// What an editor or a web page may have put into `line`, unseen.
+std::string advise(std::string_view line) {
+  static constexpr auto kAdvice = std::to_array<std::pair<std::string_view, const char*>>(
+      {{"\r", "end each line with LF or CRLF, not with CR alone"},
+       {"\u00A0", "replace the no-break space in this line with a plain one"},
+       {"\u201C", "replace the curly quotes in this line with straight ones"},
+       {"\\", "in a path, write `/`, or put it in single quotes"}});
+  if (line.ends_with('\r')) line.remove_suffix(1);
+  for (const auto& [sign, advice] : kAdvice) {
+    if (line.find(sign) != std::string_view::npos) return advice;
+  }
+  return {};
 }
 
 Setting::Value value_of(const toml::node& node) {
@@ -62,7 +83,9 @@ Document read_toml(const SourceFile& file) {
     root = toml::parse(file.text);
   } catch (const toml::parse_error& error) {
     const toml::source_position start = error.source().begin;
-    throw Error(ErrorCode::Config, "{}", error.description()).at({start.line, start.column, 1});
+    throw Error(ErrorCode::Config, "{}", error.description())
+        .at({start.line, start.column, 1})
+        .with_fix(advise(line_at(file.text, start.line)));
   }
 
   Document document;

@@ -389,6 +389,7 @@ uint64_t Binding::size_class(const Kernel& kernel) const {
   for (const compile::TensorKey& key : keys.items()) mix(static_cast<uint64_t>(key.dtype));
   for (const compile::ConstantKey& key : constants.items()) mix(key.bits);
   for (const OpenConstant& open : open_constants.items()) mix(open.number);
+  if (is_confined) mix(shares.size());
   return hash;
 }
 

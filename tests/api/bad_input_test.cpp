@@ -39,6 +39,37 @@ class BadInput : public ApiTest {
   tb::Tensor y{out.data(), {2, 3}};
 };
 
+TEST_F(BadInput, Regions) {
+  const auto expect_refused = [&](const std::string& code, const std::string& words,
+                                  std::array<int64_t, 2> start, std::array<int64_t, 2> shape) {
+    const tb_region region = {start.data(), shape.data()};
+    expect_refusal(code, words, [&](tb_tensor& t) { t.region = &region; });
+  };
+  expect_refused("contract", "only y[1:2, 0:3] is in memory", {1, 0}, {1, 3});
+  expect_refused("type", "no region starts at (1, 0)", {1, 0}, {2, 3});
+  expect_refused("type", "no region", {INT64_MAX, 0}, {INT64_MAX, 3});
+  expect_refused("type", "no region", {0, 0}, {2, -1});
+  const tb_region null = {};
+  expect_refusal("type", "null start", [&](tb_tensor& t) { t.region = &null; });
+}
+
+TEST_F(BadInput, Shares) {
+  const tb::Share second(1, {1, 1});
+  const auto refusal = [&](const auto&... values) {
+    return refusal_of([&] { kernel(values...); });
+  };
+  EXPECT_THAT(refusal(x, y, tb_arg_share(nullptr)), is_error("type", "null"));
+  EXPECT_THAT(refusal(x, second, y), is_error("type", "must follow"));
+  EXPECT_THAT(out, Each(0));
+  EXPECT_EQ(tb_regions_at(nullptr, 0), nullptr);
+
+  // With no strides a tensor is dense in its region.
+  const tb::Tensor row = tb::Tensor(out.data(), {1, 3}).as_region_of({2, 3}, {1, 0});
+  EXPECT_THAT(kernel.regions(tb::args(x, y, second))[1].writes.start, ElementsAre(1, 0));
+  EXPECT_EQ(refusal(x, row, second), "accepted");
+  EXPECT_THAT(out, ElementsAre(6, 8, 10, 0, 0, 0, 0, 0));
+}
+
 TEST_F(BadInput, Descriptors) {
   expect_refusal("type", "dtype i32", [](tb_tensor& t) { t.dtype = TB_I32; });
   expect_refusal("type", "unknown dtype 0", [](tb_tensor& t) { t.dtype = 0; });

@@ -191,6 +191,14 @@ TEST_F(Configuration, AnotherEncodingIsNamed) {
   expect_refusal("\ncache.dir = '/gr\xF6\xDF'", 2, "utf-8");
 }
 
+TEST_F(Configuration, WhatCannotBeSeenIsNamed) {
+  expect_refusal("[cache]\rmax_size = 1\r", 1, "CR alone");
+  expect_refusal("[cache]\r\nmax_size\u00A0= 1\r\n", 2, "no-break space");
+  expect_refusal("cache.dir = \u201C/a\u201D", 1, "curly quotes");
+  expect_refusal(R"(cache.dir = "D:\cache")", 1, "single quotes");
+  EXPECT_EQ(read("cache.max_size = '2\u00A0kB'").cache_max_bytes(), 2000U);
+}
+
 TEST_F(Configuration, AFileThatCannotBeReadIsAnIoError) {
   for (const std::string path : {folder.path() / "missing.toml", folder.path()}) {
     EXPECT_EQ(error_of([&] { Config({.config_path = path}); }).code, ErrorCode::Io);

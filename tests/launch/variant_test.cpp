@@ -148,5 +148,23 @@ TEST_F(Variants, ALaunchOfOneThatExistsAllocatesNothing) {
   EXPECT_EQ(allocations, before);
 }
 
+TEST_F(Variants, AllSharesHaveOneAndARepeatedShareAllocatesNothing) {
+  const Matrix x = {kX, {640, 64}};
+  const Matrix y = {kY, {640, 64}};
+  const std::array tensors = {x.descriptor(), y.descriptor()};
+  const auto variant_of = [&](const tb_share& share) {
+    const std::array arguments = {tb_arg_tensor(&tensors[0]), tb_arg_tensor(&tensors[1]),
+                                  tb_arg_share(&share)};
+    return &CheckedLaunch(copy, &device, arguments).variant();
+  };
+  const compile::Variant* shared = variant_of({0, 2});
+  EXPECT_NE(shared, variant_for(copy, x, y));
+  EXPECT_EQ(variant_of({1, 2, nullptr, 1}), shared);
+  EXPECT_EQ(variant_of({6, 7}), shared);
+  const size_t before = allocations;
+  variant_of({6, 7});
+  EXPECT_EQ(allocations, before);
+}
+
 }  // namespace
 }  // namespace tilebound::launch

@@ -1,6 +1,6 @@
 """Shares of a grid, and tensors of which only a region is in memory."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from typing import Any, NamedTuple, SupportsIndex
 
 from . import _native
@@ -26,7 +26,7 @@ def share(index: int, weights: int | Sequence[float], axis: int = 0) -> Share:
     `weights` has an entry for each part, or is the number of equal ones.
     """
     try:
-        if isinstance(weights, int):
+        if not isinstance(weights, Sized):
             return Share(index, weights, [], axis)
         return Share(index, len(weights), [float(weight) for weight in weights], axis)
     except (TypeError, ValueError):
