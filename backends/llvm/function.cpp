@@ -90,8 +90,6 @@ void Function::set_attribute(const char* name) {
   LLVMAddAttributeAtIndex(function_, LLVMAttributeFunctionIndex, attribute(context_, name));
 }
 
-void Function::set_atomic_scope(const std::string& scope) { atomic_scope_ = scope; }
-
 void Function::annotate(Val value, const char* kind, const std::vector<Val>& items) {
   std::vector<LLVMMetadataRef> nodes;
   for (const Val item : items) nodes.push_back(LLVMValueAsMetadata(item.handle));

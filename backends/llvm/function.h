@@ -66,8 +66,8 @@ class Function {
   /// One of LLVM's own attributes, such as "noinline".
   void set_attribute(const char* name);
   /// Atomics are indivisible among the threads of this scope, by the target's name for it. By
-  /// default that is the whole system.
-  void set_atomic_scope(const std::string& scope);
+  /// default that is the whole system. Each is annotated with the `promises`.
+  void set_atomic_scope(const std::string& scope, const std::vector<const char*>& promises);
   /// Attaches metadata, whose items are constants, to an instruction or to the function's address.
   void annotate(Val value, const char* kind, const std::vector<Val>& items = {});
   /// The address of another function of the module.
@@ -157,6 +157,7 @@ class Function {
   LLVMValueRef end_of_frame_ = nullptr;
   LLVMBasicBlockRef after_loop_ = nullptr;  ///< Of the innermost `repeat`.
   std::string atomic_scope_;
+  std::vector<const char*> atomic_promises_;
 };
 
 }  // namespace tilebound::llvm

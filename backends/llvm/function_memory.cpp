@@ -89,8 +89,15 @@ void Function::prefetch(Val pointer) {
                  {pointer, for_reading, into_second_level, as_data});
 }
 
+void Function::set_atomic_scope(const std::string& scope,
+                                const std::vector<const char*>& promises) {
+  atomic_scope_ = scope;
+  atomic_promises_ = promises;
+}
+
 Val Function::in_atomic_scope(LLVMValueRef instruction) {
   LLVMSetAtomicSyncScopeID(instruction, scope_named(context_, atomic_scope_));
+  for (const char* promise : atomic_promises_) annotate({this, instruction}, promise);
   return {this, instruction};
 }
 

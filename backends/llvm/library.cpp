@@ -289,7 +289,11 @@ void define(LLVMValueRef declaration, const std::string& name,
   // Under its C name, LLVM might take it for the C library's.
   const std::string own_name = "tb." + name;
   LLVMSetValueName2(declaration, own_name.data(), own_name.size());
+  constexpr std::string_view kOpaque = "nobuiltin";  // It would hide the body from LLVM's analyses.
+  LLVMRemoveEnumAttributeAtIndex(declaration, LLVMAttributeFunctionIndex,
+                                 LLVMGetEnumAttributeKindForName(kOpaque.data(), kOpaque.size()));
   Function code(declaration);
+  code.set_attribute("norecurse");
   code.set_attribute("noinline");
   const Val x = code.parameter(0);
   const Val y = code.parameter(static_cast<int>(LLVMCountParams(declaration)) - 1);

@@ -79,7 +79,8 @@ class KernelEmitter {
     code_.set_attribute("uniform-work-group-size", "true");
     code_.annotate({&code_, code_.handle()}, "reqd_work_group_size",
                    {i32(recipe_.threads), i32(1), i32(1)});
-    code_.set_atomic_scope("agent");
+    // Atomics reach only the device's own ordinary memory. Otherwise most would be retry loops.
+    code_.set_atomic_scope("agent", {"amdgpu.no.fine.grained.memory", "amdgpu.no.remote.memory"});
   }
 
   void declare_shared_memory(llvm::Module& module) {
@@ -100,10 +101,16 @@ class KernelEmitter {
                                       LLVMPointerTypeInContext(code_.context(), kGlobalSpace), "")};
   }
 
+  /// LLVM loads every parameter at the start, so one that is seldom needed would waste registers.
+  Val rare_argument(int64_t index) {
+    const Val arguments = code_.call_intrinsic("llvm.amdgcn.kernarg.segment.ptr", {}, {});
+    return code_.load(code_.advance(arguments, Element::I64, code_.integer(index)), Element::I64);
+  }
+
   FaultChannel fault_channel() {
     const int64_t first = std::ssize(recipe_.slots) + kOriginArguments;
-    return {global_pointer(argument(first)), global_pointer(argument(first + 1)),
-            argument(first + 2)};
+    return {global_pointer(rare_argument(first)), global_pointer(rare_argument(first + 1)),
+            rare_argument(first + 2)};
   }
 
   Val condition(const Instruction& instruction) {
@@ -124,12 +131,12 @@ class KernelEmitter {
       case Code::Load: return load(instruction, in[0]);
       case Code::Store: return store(instruction, in);
       case Code::WaveProduct: return multiply(instruction, in);
-      case Code::Barrier: registers_.forget_tests(); return barrier(code_, instruction.scope);
+      case Code::Barrier: registers_.forget_repetitions(); return barrier(code_, instruction.scope);
       case Code::If:
         return code_.branch(
             in[0], [&] { emit(instruction.body); }, [&] { emit(instruction.otherwise); });
       case Code::Loop:
-        registers_.forget_tests();
+        registers_.forget_repetitions();
         return code_.repeat([&] { emit(instruction.body); });
       case Code::Break: return code_.leave_loop();
       case Code::Return: return code_.leave();
@@ -213,7 +220,7 @@ class KernelEmitter {
   Val atomic(const Instruction& update, DType dtype, std::span<const Val> in) {
     return or_zero(update, llvm::element_of(dtype), 1, [&] {
       const Val place = place_of(update, in[0]);
-      // LLVM takes the hardware's sum only where it is right for every kind of memory and number.
+      // LLVM takes the hardware's sum where it keeps subnormals, and else retries.
       if (update.atomic == ir::AtomicKind::Add && ir::is_float(dtype)) {
         return code_.atomic_update(llvm::Rmw::FloatAdd, place, in[1]);
       }
@@ -250,7 +257,8 @@ class KernelEmitter {
     }
     std::vector<DType> dtypes;
     for (const Register value : instruction.operands) dtypes.push_back(kernel_.dtype_of(value));
-    record_line(global_pointer(argument(LLVMCountParams(code_.handle()) - 1)), message, dtypes, in);
+    record_line(global_pointer(rare_argument(LLVMCountParams(code_.handle()) - 1)), message, dtypes,
+                in);
   }
 
   const gpu::Kernel& kernel_;

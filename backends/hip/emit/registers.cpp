@@ -17,18 +17,20 @@ using ir::DType;
 using ir::OpKind;
 using llvm::Val;
 
-/// As many tests of one number may stay in registers, like those of a product's ragged rows.
+/// Families of these sizes stay in registers, as the tests of a product's ragged rows should.
 constexpr int kMostKeptTests = 8;
-/// As many repeated tests may be used again without being repeated.
-constexpr int kMostRecentTests = 12;
+constexpr int kMostKeptMultiples = 4;
+/// This many repetitions may be used again before they are forgotten.
+constexpr int kLongestStretch = 12;
 
-/// Assembly with no instruction, which needs `value` in a vector register at this very place.
-Val pass_through_assembly(Val value, bool has_result) {
+/// Assembly with no instruction, which needs `value` in a register at this very place. It gives
+/// the value back where `constraints` has an output.
+Val pass_through_assembly(Val value, std::string_view constraints) {
+  const bool has_result = constraints.starts_with('=');
   llvm::Function& code = *value.function;
   LLVMTypeRef operand = LLVMTypeOf(value.handle);
   LLVMTypeRef type = LLVMFunctionType(has_result ? operand : LLVMVoidTypeInContext(code.context()),
                                       &operand, 1, 0);
-  const std::string_view constraints = has_result ? "=v,0" : "v";
   LLVMValueRef assembly = LLVMGetInlineAsm(type, "", 0, constraints.data(), constraints.size(),
                                            /*HasSideEffects=*/1, 0, LLVMInlineAsmDialectATT, 0);
   return {&code, LLVMBuildCall2(code.builder(), type, assembly, &value.handle, 1, "")};
@@ -40,21 +42,39 @@ Registers::Registers(const gpu::Kernel& kernel) : kernel_(kernel), states_(kerne
   gpu::for_each_instruction(kernel.body, [&](const Instruction& instruction) {
     for (const Register result : instruction.results) ++states_[result.id].writes;
     for (const Register operand : instruction.operands) ++states_[operand.id].reads_left;
-    if (instruction.code == Code::Constant) states_[instruction.results[0].id].is_constant = true;
-    if (const Register number = compared_number(instruction)) ++states_[number.id].comparisons;
+  });
+  gpu::for_each_instruction(kernel.body, [&](const Instruction& instruction) {
+    if (instruction.results.empty()) return;
+    State& result = states_[instruction.results[0].id];
+    result.is_constant = instruction.code == Code::Constant;
+    result.is_of_arguments = result.writes == 1 && is_of_arguments(instruction);
+    if (const Register number = number_of(instruction)) ++states_[number.id].family_size;
   });
   gpu::for_each_instruction(kernel.body, [&](const Instruction& instruction) {
     if (should_repeat(instruction)) states_[instruction.results[0].id].repeated = &instruction;
   });
 }
 
-Register Registers::compared_number(const Instruction& instruction) const {
-  if (instruction.code != Code::Compute || !ir::is_comparison(instruction.operation)) return {};
+bool Registers::is_of_arguments(const Instruction& instruction) const {
+  if (!ir::is_integer(kernel_.dtype_of(instruction.results[0]))) return false;
+  if (instruction.code == Code::Parameter || instruction.code == Code::Constant) return true;
+  return instruction.code == Code::Compute &&
+         (instruction.operation == OpKind::Mul || instruction.operation == OpKind::Cast) &&
+         std::ranges::all_of(instruction.operands,
+                             [&](Register each) { return states_[each.id].is_of_arguments; });
+}
+
+Register Registers::number_of(const Instruction& instruction) const {
+  if (instruction.code != Code::Compute || instruction.operands.size() != 2) return {};
   const Register a = instruction.operands[0];
   const Register b = instruction.operands[1];
-  if (kernel_.dtype_of(a) != DType::I32 || states_[a.id].is_constant == states_[b.id].is_constant)
-    return {};
-  return states_[a.id].is_constant ? b : a;
+  if (states_[a.id].is_constant == states_[b.id].is_constant) return {};
+  const Register number = states_[a.id].is_constant ? b : a;
+  const bool is_member =
+      states_[number.id].is_of_arguments
+          ? instruction.operation == OpKind::Mul
+          : ir::is_comparison(instruction.operation) && kernel_.dtype_of(number) == DType::I32;
+  return is_member ? number : Register();
 }
 
 bool Registers::should_repeat(const Instruction& instruction) const {
@@ -63,11 +83,14 @@ bool Registers::should_repeat(const Instruction& instruction) const {
       !std::ranges::all_of(instruction.operands, is_fixed)) {
     return false;
   }
-  if (const Register number = compared_number(instruction)) {
-    return states_[number.id].comparisons > kMostKeptTests;
+  if (const Register number = number_of(instruction)) {
+    const State& state = states_[number.id];
+    return state.repeated == nullptr &&
+           state.family_size > (state.is_of_arguments ? kMostKeptMultiples : kMostKeptTests);
   }
   const auto is_repeated = [&](Register each) { return states_[each.id].repeated != nullptr; };
-  return (instruction.operation == OpKind::And || instruction.operation == OpKind::Not) &&
+  return kernel_.dtype_of(instruction.results[0]) == DType::Bool &&
+         (instruction.operation == OpKind::And || instruction.operation == OpKind::Not) &&
          std::ranges::any_of(instruction.operands, is_repeated);
 }
 
@@ -85,15 +108,19 @@ Val Registers::recent(Register source, const std::function<Val()>& make) {
   return state.recent;
 }
 
-Val Registers::repeat(const Instruction& test) {
-  const Register number = compared_number(test);
-  if (number && ++tests_in_stretch_ > kMostRecentTests) forget_tests();
+Val Registers::repeat(const Instruction& instruction) {
+  const Register number = number_of(instruction);
+  if (number && ++repetitions_in_stretch_ > kLongestStretch) forget_repetitions();
+  const auto copy = [&] {
+    return pass_through_assembly(states_[number.id].value,
+                                 states_[number.id].is_of_arguments ? "=s,0" : "=v,0");
+  };
   std::vector<Val> operands;
-  for (const Register operand : test.operands) {
-    const auto copy = [&] { return pass_through_assembly(read(operand), true); };
+  for (const Register operand : instruction.operands) {
     operands.push_back(operand == number ? recent(number, copy) : read(operand));
   }
-  return llvm::apply(test.operation, kernel_.dtype_of(test.operands[0]), DType::Bool, operands, {});
+  return llvm::apply(instruction.operation, kernel_.dtype_of(instruction.operands[0]),
+                     kernel_.dtype_of(instruction.results[0]), operands, {});
 }
 
 Val Registers::read(Register source) {
@@ -126,15 +153,15 @@ void Registers::nest(const llvm::Function::Body& emit) {
   unpinned_ = std::move(outer_unpinned);
 }
 
-void Registers::forget_tests() {
+void Registers::forget_repetitions() {
   ++stretch_;
-  tests_in_stretch_ = 0;
+  repetitions_in_stretch_ = 0;
 }
 
 void Registers::pin_results() {
   for (const Register result : std::exchange(unpinned_, {})) {
     const State& state = states_[result.id];
-    if (state.reads_left > 0) pass_through_assembly(state.value, false);
+    if (state.reads_left > 0) pass_through_assembly(state.value, "v");
   }
 }
 

@@ -5,10 +5,11 @@
 //   - It sinks the whole computation of a lane to the branch that stores it, and meanwhile keeps
 //   the
 //     inputs of all later lanes. So results are *pinned* ahead of such a branch.
-//   - It computes each test once, outside loops if it can. A test takes one or two of a wave's
-//     hundred scalar registers, and the edge of a tile has dozens, which all compare one number
-//     with constants. So those are *repeated* after each barrier and in each loop, from a copy of
-//     the number that LLVM cannot see through.
+//   - It computes each value once, outside loops if it can. A wave has a hundred scalar registers,
+//     and a tile has dozens of values that take two: the tests of an edge, which compare one number
+//     with constants, and the offsets of rows, which multiply one stride by constants. Such a
+//     *family* is *repeated* after each barrier and in each loop, from a copy of its number that
+//     LLVM cannot see through.
 #pragma once
 
 #include <optional>
@@ -31,7 +32,7 @@ class Registers {
 
   /// `emit` writes a nested list, whose values are not visible after it.
   void nest(const llvm::Function::Body& emit);
-  void forget_tests();
+  void forget_repetitions();
   void pin_results();
 
  private:
@@ -39,24 +40,26 @@ class Registers {
     int writes = 0;
     int reads_left = 0;
     bool is_constant = false;
-    int comparisons = 0;                         ///< With constants.
+    bool is_of_arguments = false;  ///< An integer made of parameters and constants alone.
+    int family_size = 0;
     const gpu::Instruction* repeated = nullptr;  ///< Its definition.
     llvm::Val value;                             ///< Of one that is written once.
     std::optional<llvm::Variable> variable;      ///< Of any other.
-    llvm::Val recent;  ///< The last repetition of a test, or the last copy of a number.
+    llvm::Val recent;  ///< Its last repetition, or the last copy of a number.
     int recent_stretch = 0;
   };
 
-  /// The i32 that `instruction` compares with a constant, if it does.
-  gpu::Register compared_number(const gpu::Instruction& instruction) const;
+  /// The number of the family that `instruction` belongs to, if any.
+  gpu::Register number_of(const gpu::Instruction& instruction) const;
+  bool is_of_arguments(const gpu::Instruction& instruction) const;
   bool should_repeat(const gpu::Instruction& instruction) const;
-  llvm::Val repeat(const gpu::Instruction& test);
+  llvm::Val repeat(const gpu::Instruction& instruction);
   llvm::Val recent(gpu::Register source, const std::function<llvm::Val()>& make);
 
   const gpu::Kernel& kernel_;
   std::vector<State> states_;
-  int stretch_ = 1;  ///< Counts the times that tests were forgotten.
-  int tests_in_stretch_ = 0;
+  int stretch_ = 1;  ///< Counts the times that repetitions were forgotten.
+  int repetitions_in_stretch_ = 0;
   // Of the list that is being written.
   std::vector<gpu::Register> recents_;
   std::vector<gpu::Register> unpinned_;
