@@ -28,6 +28,20 @@ def test_shares_on_their_regions_equal_one_launch(kernels, count):
     assert results.count("ok") >= count / 2, results.report()
 
 
+@pytest.mark.parametrize(("kernels", "arch"), [("tiles", "gfx942"), ("packed", "gfx1100")])
+def test_the_ir_for_amd_gpus_agrees_with_debug(kernels, arch):
+    folder = BUILD / "tests/hip_ir"
+    if not (folder / "libtilebound_sim_amdgpu.so").exists():
+        pytest.skip("the package is not the one in a build tree with tests")
+    results = run_campaign(
+        Differential(kernels, [f"sim_amdgpu:{arch}"]),
+        range(8),
+        f'runtime.plugin_paths = ["{folder}"]',
+    )
+    assert not results.failures, results.report()
+    assert results.count("ok") >= 6, results.report()
+
+
 def test_no_accepted_launch_races():
     results = run_campaign(Soundness(), range(1000))
     assert not results.failures, results.report()
