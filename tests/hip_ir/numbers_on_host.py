@@ -1,4 +1,4 @@
-"""The maths, casts, products and lines that `hip` makes of its own. test_on_host.py runs this file."""
+"""The maths, casts, products and printing of `hip`. test_on_host.py runs this file."""
 
 import math
 

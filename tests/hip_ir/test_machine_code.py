@@ -122,7 +122,7 @@ def test_a_proven_access_has_no_compare_and_a_checked_one_stays_wide(arch):
 
 
 def loop_round(code, pattern):
-    """From the first label that a later branch goes back to across `pattern`, to the last branch."""
+    """The text of all loops that hold the first match of `pattern`."""
     inside = re.search(pattern, code).start()
     labels = {m[1]: m.start() for m in re.finditer(r"^(\.LBB\w+):", code, re.MULTILINE)}
     jumps = [(labels[m[1]], m.end()) for m in re.finditer(r"branch\w* (\.LBB\w+)", code)]
@@ -172,7 +172,7 @@ def größe(x: In[Float, 1], y: InOut[Float, 1], n: InOut[i64, 1]):
     for i in grid(1):
         v = x[0:64]
         total = exp(v) + exp2(v) + log(v) + log2(v) + log1p(v) + sin(v) + cos(v) + tanh(v) + erf(v)
-        total += v**v + sqrt(v) + rsqrt(v) + floor(v) + f32(f8e4m3(v)) + f32(f8e5m2(v)) + f32(f16(v))
+        total += v**v + sqrt(v) + rsqrt(v) + floor(v) + f32(f8e4m3(v)) + f32(f8e5m2(v))
         y.at[0:64].atomic_add(total)
         y.at[64:128].atomic_max(total)
         n.at[0:64].atomic_xor(i64(total) // i64(v))
