@@ -92,7 +92,11 @@ class Pairing {
   struct Pair {
     Register word;
     double offset = 0;
+    /// Where it takes fewer instructions: the same codes as subnormals, `(word - kOrigin) * kTiny`.
+    Register tiny;
   };
+  static constexpr double kOrigin = 128;
+  static constexpr double kTiny = 0x1p-129;
 
   int fraction_bits() const { return element_ == DType::F16 ? 10 : 7; }
   Register word(int64_t half) { return builder_.constant(DType::U32, half * kBothHalves); }
@@ -110,6 +114,13 @@ class Pairing {
 
   Register settled(Pair pair) {
     return pair.offset == 0 ? pair.word : fma(pair.word, twice(1), twice(pair.offset));
+  }
+
+  /// Folds the offset into the product, if that is exact.
+  Register scaled(Pair pair, double factor) {
+    if (pair.offset == 0) return {};
+    const Register word = fma(pair.tiny, twice(factor / kTiny), twice((kOrigin + pair.offset) * factor));
+    return word ? word : fma(pair.word, twice(factor), twice(pair.offset * factor));
   }
 
   /// Two values that the element holds exactly; no word if that is not known.
@@ -147,7 +158,12 @@ class Pairing {
     const Origin b = builder_.origin_of(high);
     const OpKind operation = a.operation;
     if (!is_compute(a, operation) || !is_compute(b, operation) || !a.second) return {};
-    const Register left = settled(exact(a.first, b.first, depth - 1));
+    const Pair first = exact(a.first, b.first, depth - 1);
+    const std::optional<double> factor = number_in(builder_, a.second);
+    if (operation == OpKind::Mul && factor > 0 && a.second == b.second) {
+      if (const Register word = scaled(first, *factor)) return word;
+    }
+    const Register left = settled(first);
     const Register right = settled(exact(a.second, b.second, depth - 1));
     switch (operation) {
       case OpKind::Add: return fma(right, twice(1), left);
@@ -178,14 +194,17 @@ class Pairing {
   }
 
   /// Flipping the sign bit of an i4 adds `bias`, which is 8, to it. An f16 has room for a code in
-  /// either half of its low byte, which saves a shift.
+  /// either half of its low byte, which saves a shift. A bf16 has it only with no exponent.
   Pair decoded_integers(Register halves, int place, int64_t bias) {
     const int kept = element_ == DType::F16 ? place % 8 : 0;
     const double origin = std::ldexp(1, fraction_bits() - kept);
     const auto bits = static_cast<int64_t>(ir::from_double(element_, origin));
-    const Register moved = builder_.binary(OpKind::ShiftRight, halves, place - kept);
-    return {and_xor(moved, word(15 << kept), word(bits | bias << kept)),
-            -origin - static_cast<double>(bias)};
+    const auto laid_over = [&](int64_t base, int bit) {
+      return and_xor(builder_.binary(OpKind::ShiftRight, halves, place - bit), word(15 << bit),
+                     word(base | bias << bit));
+    };
+    return {laid_over(bits, kept), -origin - static_cast<double>(bias),
+            kept != place % 8 ? laid_over(0, 4) : Register{}};
   }
 
   /// With its exponent at the bottom of the element's, a code is too small by a power of two.

@@ -7,7 +7,7 @@ import pytest
 import tilebound as tb
 
 bf16 = ml_dtypes.bfloat16
-DEVICES = ["sim:cuda", "sim:sm_80", "cuda:0"]
+DEVICES = ["sim:cuda", "sim:sm_80", "sim:hip", "cuda:0"]
 PACKED = ["i4", "u4", "f4e2m1"]
 
 MODULE = tb.compile("""
@@ -58,7 +58,7 @@ def not_a_sum(a: In[f16, 2], codes: In[i4, 2], out: Out[f32, 2], how: Const):
 
 @kernel
 def decode(codes: In[Any, 1], factors: In[Float, 1], out: Out[Float, 2]):
-    require(codes.shape[0] == 512, factors.shape[0] == 512, out.shape == (5, 512))
+    require(codes.shape[0] == 512, factors.shape[0] == 512, out.shape == (7, 512))
     for _ in grid(1):
         code, factor = codes[:], factors[:]
         out[0] = code
@@ -66,6 +66,8 @@ def decode(codes: In[Any, 1], factors: In[Float, 1], out: Out[Float, 2]):
         out[2] = factor - (code - 8).astype(out.dtype)
         out[3] = (f32(code) + 250) * f32(factor)
         out[4] = f32(u8(i32(code) - 3)) + f32(factor)
+        out[5] = f32(code) * 0.015625
+        out[6] = (f32(code) - 8) * 3
 """)
 
 
@@ -159,7 +161,7 @@ def test_pairs_have_the_bits_of_single_codes(device, dtype, element):
     storage, _ = random_codes(dtype, (1, 512))
     factors = np.random.default_rng(2).integers(0, 1 << 16, 512, np.uint16)
     factors[:96] = np.repeat([0, 0x8000, 1, 0x807F, 0x7BFF, 0x7F7F], 16)
-    got, want = np.zeros((2, 5, 512), element)
+    got, want = np.zeros((2, 7, 512), element)
     MODULE.decode.on("debug")(tb.packed(storage, dtype, (512,)), factors.view(element), want)
     with device.place(storage, factors.view(element), got) as (storage, factors, placed):
         MODULE.decode.on(device.name)(tb.packed(storage, dtype, (512,)), factors, placed)

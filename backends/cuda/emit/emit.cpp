@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "backends/cuda/emit/early_start.h"
 #include "backends/cuda/emit/expressions.h"
 #include "backends/cuda/emit/matrix.h"
 #include "backends/cuda/emit/prelude.h"
@@ -22,6 +23,8 @@ using ir::DType;
 /// With more uses than this, compiling each copy costs more than the calls will.
 constexpr int kMostInlinedBulkyOps = 64;
 constexpr size_t kMostPrintedValues = 32;
+constexpr std::string_view kAwaitEarlierLaunch =
+    R"(asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");)";
 
 /// As a part of a `printf` format inside a string literal, in which it can only be text.
 std::string escaped(std::string_view text) {
@@ -82,10 +85,11 @@ class KernelPrinter {
       out_ += "};\n";
     }
     if (starts_early(architecture_)) print_handshake(is_first, is_last);
-    owes_wait_ =
-        starts_early(architecture_) && is_first && is_last && overlaps_earlier_launch(recipe);
+    const bool overlaps = starts_early(architecture_) && is_first && is_last && overlaps_earlier_launch(recipe);
+    if (overlaps) print_early_start();
     const size_t start = out_.size();
     print(kernel_.body);
+    if (overlaps) line("  {}", kAwaitEarlierLaunch);
     if (!declarations_.empty()) out_.insert(start, fmt::format("  asm volatile(\"{}\");\n", declarations_));
     out_ += "}\n";
   }
@@ -109,6 +113,13 @@ class KernelPrinter {
           "blockIdx.z + 1 == gridDim.z)\n  ";
     }
     out_ += "  asm volatile(\"griddepcontrol.wait;\" ::: \"memory\");\n";
+  }
+
+  void print_early_start() {
+    waits_ = places_to_wait(kernel_);
+    for (size_t k = 0; k < recipe_.tensor_maps.size(); ++k) {
+      line(R"(  if (threadIdx.x == 0 && has_maps >> {0} & 1) asm volatile("prefetch.tensormap [%0];" :: "l"(&map{0}));)", k);
+    }
   }
 
   const std::string& name(Register value) const { return names_[value.id]; }
@@ -149,6 +160,7 @@ class KernelPrinter {
   }
 
   void print(const Instruction& instruction) {
+    if (waits_.contains(&instruction)) line("{}", kAwaitEarlierLaunch);
     if (is_matrix_code(instruction.code)) {
       return line("{}",
                   matrix_statement(declare(instruction), name(instruction.when), architecture_));
@@ -169,13 +181,7 @@ class KernelPrinter {
         if (instruction.scope == gpu::Scope::Role) {
           return line(R"(asm volatile("bar.sync 1, {};" ::: "memory");)", instruction.immediate);
         }
-        if (instruction.scope == gpu::Scope::Wave) return line("__syncwarp();");
-        line("__syncthreads();");
-        if (std::exchange(owes_wait_, false)) {
-          line(
-              R"(asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");)");
-        }
-        return;
+        return line("{}();", instruction.scope == gpu::Scope::Wave ? "__syncwarp" : "__syncthreads");
       case Code::If:
         line("if ({}) {{", name(instruction.operands[0]));
         print(instruction.body);
@@ -376,7 +382,7 @@ class KernelPrinter {
   std::vector<Operand> resident_;  ///< The sums that are in PTX registers at present.
   std::string declarations_;  ///< Of all such registers.
   size_t depth_ = 0;
-  bool owes_wait_ = false;  ///< For earlier launches, after the barrier that ends its setting up.
+  std::set<const Instruction*> waits_;  ///< For the launch before, ahead of these.
 };
 
 int count_bulky_ops(const gpu::Kernel& kernel) {

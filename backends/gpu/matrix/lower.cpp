@@ -85,6 +85,7 @@ class KernelLowering {
         builder_.bounded(builder_.pure(Code::ThreadId, DType::I32, 0), 0, pipeline_.threads() - 1);
     block_.shared_base = builder_.i32(pipeline_.bytes);
     plan_accumulation(dataflow_, nesting_, pipeline_);
+    number_tensor_maps();
     order_.emplace(builder_, values_, block_loop_, pipeline_, group_);
     // The shuffle shows the vendor's compiler that a wave agrees on it.
     const Register wave = builder_.emit(
@@ -121,6 +122,16 @@ class KernelLowering {
     std::string heading =
         describe_grid(block_loop_, pipeline_.schedule, recipe, "have no effect on this target");
     return {builder_.finish(), std::move(recipe), heading + report_, describe_layouts()};
+  }
+
+  /// Unrolled loads share one.
+  void number_tensor_maps() {
+    for (Transfer& feed : pipeline_.feeds) {
+      if (feed.map_axes.empty()) continue;
+      const TensorMap map = tensor_map_of(dataflow_, values_, feed);
+      feed.map = static_cast<int>(std::ranges::find(tensor_maps_, map) - tensor_maps_.begin());
+      if (feed.map == std::ssize(tensor_maps_)) tensor_maps_.push_back(map);
+    }
   }
 
   Register is_below(Register wave, int threads) {
@@ -207,10 +218,7 @@ class KernelLowering {
       recipe.counts[0].push_back(values_.slot_of(range.count));
     }
     if (pipeline_.parts > 1) recipe.counts[0].push_back({Slot::Kind::Constant, pipeline_.parts});
-    for (const Transfer& feed : pipeline_.feeds) {
-      if (!feed.map_axes.empty())
-        recipe.tensor_maps.push_back(tensor_map_of(dataflow_, values_, feed));
-    }
+    recipe.tensor_maps = tensor_maps_;
     return recipe;
   }
 
@@ -280,6 +288,7 @@ class KernelLowering {
   ThreadBuilder& builder_;
   Values values_;
   std::optional<BlockOrder> order_;
+  std::vector<TensorMap> tensor_maps_;
   std::string why_no_cluster_;
   std::string report_;
 };

@@ -85,17 +85,19 @@ class Planner {
       std::string why = has_teams() ? "teams of waves take the trips in turn"
                                     : why_no_group_product(shape, target_, threads);
       const std::optional<Widening> widening = find_widening(dataflow_, *op);
-      const Layout layout = widening && has_teams()
-                                ? team_layout(shape, *widening, plan_.schedule)
-                                : accumulator_layout(shape, threads, keeps_rows || why.empty());
-      if (widening && target_.has_roles && !why.empty() && (count(OpKind::Dot) == 1 || has_teams())) {
+      if (widening && target_.has_roles && !why.empty() &&
+          (count(OpKind::Dot) == 1 || has_teams())) {
         lengthen_runs(shape, *widening);
         is_narrow_ = true;
       }
+      const Layout layout = widening && has_teams()
+                                ? team_layout(shape, *widening, plan_.schedule)
+                                : accumulator_layout(shape, threads, keeps_rows || why.empty());
       plan_.products.emplace(op, ProductPlan{shape, layout, std::move(why)});
       // Results go first: an operand that is computed from one then costs no exchange, if any can.
       plan_.schedule.pinned.emplace_back(op->result(), layout);
-      if (widening && has_teams()) pin_totals(dataflow_, *nesting_.parent(op), *widening, plan_.schedule);
+      if (widening && has_teams())
+        pin_totals(dataflow_, *nesting_.parent(op), *widening, plan_.schedule);
     }
   }
 
@@ -274,7 +276,8 @@ class Planner {
     constexpr int64_t kBytesInFlight = int64_t{64} * 1024;
     int64_t trip = 1;
     for (const Transfer& feed : plan_.feeds) trip += kTeams * feed.panels.bytes();
-    return static_cast<int>(std::max<int64_t>(kBytesInFlight / trip + 1, plan_.products.size() > 1 ? 1 : 2));
+    return static_cast<int>(
+        std::max<int64_t>(kBytesInFlight / trip + 1, plan_.products.size() > 1 ? 1 : 2));
   }
 
   bool leaves_enough_stages() const {
@@ -288,7 +291,8 @@ class Planner {
 
   /// A load outside every loop needs only a second stage, for the next block.
   void choose_stages() {
-    auto spare = kMaxStages * (has_teams() ? 2 : 1) / plan_.schedule.teams - std::ssize(plan_.feeds) - std::ssize(plan_.drains);
+    auto spare = kMaxStages * (has_teams() ? 2 : 1) / plan_.schedule.teams -
+                 std::ssize(plan_.feeds) - std::ssize(plan_.drains);
     for (int stages = 2; stages <= wanted_stages(); ++stages) {
       for (const bool is_in_loop : {true, false}) {
         for (Transfer& feed : plan_.feeds) {
@@ -303,14 +307,11 @@ class Planner {
   /// One thread keeps the copy engine busy. Without it every chunk takes an instruction.
   void assign_roles() {
     const int wave = target_.wave_size;
-    int maps = 0;
-    for (Transfer& feed : plan_.feeds) {
-      if (!feed.map_axes.empty()) feed.map = maps++;
-    }
+    const auto is_mapped = [](const Transfer& feed) { return !feed.map_axes.empty(); };
     if (!plan_.feeds.empty()) {
-      plan_.loaders = maps == std::ssize(plan_.feeds) ? wave * plan_.schedule.teams
-                      : plan_.drains.empty()          ? kWaveGroupThreads
-                                                      : kWaveGroupThreads / 2;
+      plan_.loaders = std::ranges::all_of(plan_.feeds, is_mapped) ? wave * plan_.schedule.teams
+                      : plan_.drains.empty()                      ? kWaveGroupThreads
+                                                                  : kWaveGroupThreads / 2;
     }
     if (!plan_.drains.empty()) plan_.storers = kWaveGroupThreads - plan_.loaders;
   }

@@ -52,6 +52,16 @@ bool can_be_dealt(const Dataflow& dataflow, const ir::Op* loop, int team_threads
   return lanes <= kMaxSumsPerThread * team_threads;
 }
 
+/// Half a wave reads 32 bytes of each of four rows at once. In a stage with rows of 64 bytes, rows
+/// 0 to 3 would meet in the banks, and rows 0, 1, 4 and 5 do not. Any order of a free axis will do.
+void spread_over_banks(WaveInstruction& instruction, int free_axis) {
+  for (LaneMap* map : {&instruction.operands.at(free_axis), &instruction.sums}) {
+    for (LaneBit& each : map->threads) {
+      if (each.axis == free_axis && (each.bit == 1 || each.bit == 2)) each.bit ^= 3;
+    }
+  }
+}
+
 }  // namespace
 
 std::optional<Widening> find_widening(const Dataflow& dataflow, const ir::Op& dot) {
@@ -74,7 +84,9 @@ void lengthen_runs(ProductShape& shape, const Widening& widening) {
   for (const int64_t run : {16, 8}) {
     if (shape.depth % (shape.threads_along_depth() * run) != 0) continue;
     shape.run = run;
-    if (widening.bits == 4 && ir::bits_of(shape.element) == 16) shape.spacing = kPairedCodeDistance;
+    if (widening.bits != 4 || ir::bits_of(shape.element) != 16) return;
+    shape.spacing = kPairedCodeDistance;
+    if (run == 16) spread_over_banks(shape.instruction, widening.operand);
     return;
   }
 }
@@ -113,11 +125,13 @@ Layout team_layout(const ProductShape& shape, const Widening& widening, const Sc
   return layout;
 }
 
-void pin_totals(const Dataflow& dataflow, const ir::Op& loop, const Widening& widening, Schedule& schedule) {
+void pin_totals(const Dataflow& dataflow, const ir::Op& loop, const Widening& widening,
+                Schedule& schedule) {
   for (const Value total : loop.results) {
     const ir::Shape& shape = dataflow.shape_of(total);
     const int axis = shape.size() == 2 ? widening.operand : Layout{shape}.fastest_axis();
-    schedule.pinned.emplace_back(total, blocked_layout(shape, axis, kRunOfTeamSums, schedule.threads, kWave));
+    schedule.pinned.emplace_back(
+        total, blocked_layout(shape, axis, kRunOfTeamSums, schedule.threads, kWave));
   }
 }
 
