@@ -225,7 +225,11 @@ class LayoutAssigner {
         if (to.layout) continue;
         std::optional<Layout> passed;
         if (link->kind != OpKind::Reduce) {
-          passed = (is_forward ? result_layout : operand_layout)(*link, *from.layout, to.shape);
+          const auto pass = is_forward ? result_layout : operand_layout;
+          passed = pass(*link, *from.layout, to.shape);
+          if (!passed && !is_forward && from.layout->is_rotated) {
+            passed = pass(*link, {from.shape, from.layout->threads}, to.shape);
+          }
         } else if (is_forward) {
           passed = without_axis(*from.layout, link->as<ir::Fold>().axis);
         }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/gpu/access.h"
 #include "backends/gpu/schedule.h"
 
 namespace tilebound::gpu {
@@ -151,10 +152,38 @@ Registers SharedTile::read(const Lane& first, size_t count, Register when) {
   return values;
 }
 
+// A rotated run lies across two vectors, at a place that is the same in every thread.
+void SharedTile::read_rotated_runs(const Lanes& lanes, Tile& tile) {
+  ThreadBuilder& builder = block_.builder;
+  const int bytes = ir::bytes_of(dtype_);
+  const int64_t length = kVectorBytes / bytes;
+  if (ir::is_packed(dtype_) || bytes > kBankBytes || longest_run_ != length || tile.layout.run(inner_axis_) < length) return;
+  for (const std::vector<size_t>& run : lanes.slots().runs(inner_axis_, length)) {
+    if (lanes.may_wrap(run[0])) continue;
+    Lane lane = lanes.lane(run[0]);
+    Coordinate& first = lane[inner_axis_];
+    const Register skew = builder.binary(OpKind::Mod, first.varying, length);
+    first.varying = builder.sub(first.varying, skew);
+    Registers words;
+    for (int vector = 0; vector < 2; ++vector, first.fixed += length) {
+      const Register exists = ends_by(builder, first, 1, builder.i32(row_length_));
+      for (const Register word : builder.load(access_at(lane, exists), ir::DType::U32, kVectorBytes / kBankBytes)) {
+        words.push_back(word);
+      }
+    }
+    words = drop_bytes(builder, std::move(words), builder.binary(OpKind::Mul, skew, bytes), bytes);
+    for (Register& word : words) word = bytes == kBankBytes ? builder.compute(OpKind::Bitcast, dtype_, {word}) : word;
+    const Registers values = builder.unpack(words, dtype_);
+    for (size_t k = 0; k < run.size(); ++k) tile.slots[run[k]] = values[k];
+  }
+}
+
 Tile SharedTile::read(const Layout& layout) {
   const Lanes lanes(block_, layout);
   Tile tile{layout, Registers(lanes.slots().size())};
+  if (layout.is_rotated && inner_axis_ == layout.fastest_axis()) read_rotated_runs(lanes, tile);
   for (const std::vector<size_t>& run : lanes.slots().runs(inner_axis_, run_in(layout))) {
+    if (tile.slots[run[0]]) continue;
     const Registers values = read(lanes.lane(run[0]), run.size(), lanes.exists(run[0]));
     for (size_t k = 0; k < run.size(); ++k) tile.slots[run[k]] = values[k];
   }
@@ -223,6 +252,10 @@ Tile move_lanes(Block& block, const ir::Op& op, const Tile& operand, const Layou
     return source_lane(block, op, operand.layout.shape, result.shape, lane);
   };
   const std::optional<Layout> local = operand_layout(op, result, operand.layout.shape);
+  if (const Layout upright{result.shape, result.threads};
+      !local && result.is_rotated && operand_layout(op, upright, operand.layout.shape)) {
+    return redistribute(block, move_lanes(block, op, operand, upright), result);
+  }
   if (!local) {
     SharedTile shared = share(block, operand);
     return read_each(block, shared, result, source);

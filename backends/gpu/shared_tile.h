@@ -36,6 +36,8 @@ class SharedTile {
   };
 
   Instruction access_at(const Lane& lane, Register when);
+  /// Fills the slots of the runs that can be read in vectors.
+  void read_rotated_runs(const Lanes& lanes, Tile& tile);
 
   Block& block_;
   ir::DType dtype_;

@@ -75,6 +75,16 @@ def test_a_load_at_any_half_byte(device, dtype):
         np.testing.assert_array_equal(unpacked(out)[:length] if dtype == "u4" else out, want)
 
 
+@pytest.mark.parametrize("dtype", [np.float16, np.float32])
+def test_groups_of_an_odd_row(device, dtype):
+    codes, out = random_codes(3 * 2501 + 1), np.zeros((3, 2501), dtype)
+    scales = random_codes(3, 20).astype(dtype)
+    with device.place(packed(codes), scales, out) as (storage, *placed):
+        tb.kernels.dequantize.on(device.name)(tb.packed(storage, "u4", out.shape, offset=1), *placed)
+    want = (codes[1:].reshape(out.shape) - 8.0) * scales.repeat(128, 1)[:, :2501]
+    np.testing.assert_array_equal(out, want)
+
+
 def test_odd_rows_move_in_vectors():
     x = np.zeros((8, 128), np.uint8)
     y = tb.packed(np.zeros(512, np.uint8), "u4", (7, 127), offset=1)
