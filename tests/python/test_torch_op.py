@@ -118,6 +118,18 @@ def test_a_compiled_graph_decides_overlap_for_the_sizes_of_each_call(where, mode
             graph(torch.randn(13, device=where))
 
 
+def test_a_compiled_function_may_make_the_op(where):
+    def function(kernel, x):
+        y = torch.ones_like(x)
+        tb.torch_op(kernel)(x, y)
+        tb.torch_op(MODULE.axpy, constants={"B": 16})(x, y, 2)
+        return y
+
+    negate = tb.compile(SOURCE.replace("x[i:i+8] * x[i:i+8]", "-x[i:i+8]")).square
+    graph, x = compiled(function), torch.full((2,), 3.0, device=where)
+    assert [graph(kernel, x).tolist() for kernel in (MODULE.square, negate)] == [[15, 15], [3, 3]]
+
+
 def test_a_fault_surfaces_even_from_an_op_with_no_output(where):
     positive = tb.torch_op(MODULE.positive)
     for function in (positive, compiled(lambda x: (positive(x), x + 1))):

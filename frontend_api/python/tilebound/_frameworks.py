@@ -20,8 +20,25 @@ def torch_op(
     their gradients. `constants` fixes `Const` parameters, which the op then does not take.
     `packed` gives the 4-bit dtype of parameters that take `uint8` tensors, two elements to a byte.
     """
+    import torch
+
+    return getattr(torch.ops.tilebound, _name_of_op(kernel, backward, constants, packed)).default
+
+
+def _name_of_op(
+    kernel: Kernel,
+    backward: Callable[..., None] | None,
+    constants: Mapping[str, object] | None,
+    packed: Mapping[str, str] | None,
+) -> str:
+    """Inside a compiled function this runs once, untraced. Dynamo can keep a name, but no op."""
     module = importlib.import_module("._torch", __package__)
-    return module.find_or_define(kernel, backward, dict(constants or {}), dict(packed or {}))
+    op = module.find_or_define(kernel, backward, dict(constants or {}), dict(packed or {}))
+    return str(op.name()).partition("::")[2]
+
+
+# What `torch.compiler.assume_constant_result` does, without the seconds that its import takes.
+vars(_name_of_op)["_dynamo_marked_constant"] = True
 
 
 def jax_call(kernel: Kernel, out_shapes: Any = ()) -> Callable[..., Any]:
