@@ -9,7 +9,8 @@ target_link_libraries(tilebound_cli PRIVATE tilebound tilebound_headers tileboun
 # Its time goes to the library, while CLI11 and the JSON library are slow to optimise.
 set_source_files_properties(conform.cpp layout_section.cpp main.cpp plan_page.cpp refusal_page.cpp
                             reports.cpp PROPERTIES COMPILE_OPTIONS -O0)
-set_target_properties(tilebound_cli PROPERTIES
-                      OUTPUT_NAME tilebound EXPORT_NAME cli INSTALL_RPATH "$ORIGIN/../lib")
+# CMake would pad the build tree's search path with an empty entry, which is the working directory.
+set_target_properties(tilebound_cli PROPERTIES OUTPUT_NAME tilebound EXPORT_NAME cli
+                      INSTALL_RPATH "$ORIGIN/../lib" BUILD_WITH_INSTALL_RPATH ON)
 
 install(TARGETS tilebound_cli EXPORT tilebound DESTINATION bin)
