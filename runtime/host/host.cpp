@@ -12,13 +12,15 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kPluginPrefix = "libtilebound_";
 
+bool is_named_as_plugin(const fs::path& file) {
+  return file.extension() == ".so" && file.stem().string().starts_with(kPluginPrefix);
+}
+
 /// Adds the plugin at `place`, or those in that folder. The first of each name is kept.
 void discover(const fs::path& place, std::map<std::string, fs::path>& found) {
   const auto consider = [&](const fs::path& file) {
-    const std::string stem = file.stem();
-    if (file.extension() == ".so" && stem.starts_with(kPluginPrefix)) {
-      found.emplace(stem.substr(kPluginPrefix.size()), file);
-    }
+    if (!is_named_as_plugin(file)) return;
+    found.emplace(file.stem().string().substr(kPluginPrefix.size()), file);
   };
   consider(place);
   std::error_code problem;
@@ -80,6 +82,9 @@ Host::Host(AsItStands /*tag*/, Config config, const fs::path& plugin_folder, Log
   for (const std::string& place : config_.plugin_paths()) {
     if (std::error_code problem; !fs::exists(place, problem)) {
       log_.warn(fmt::format("the plugin path `{}` does not exist", place));
+    } else if (!fs::is_directory(place, problem) && !is_named_as_plugin(place)) {
+      log_.warn(fmt::format("`{}` is not loaded as a plugin, since it is not named {}NAME.so",
+                            place, kPluginPrefix));
     }
     discover(place, found);
   }

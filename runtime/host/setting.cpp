@@ -49,6 +49,9 @@ std::string advise(const Setting& setting, std::string_view prefix,
                    std::span<const KnownKey> keys) {
   const std::string_view name = std::string_view(setting.key).substr(prefix.size());
   if (setting.location && name.starts_with("rule")) return "start each rule with `[[rule]]`";
+  if (prefix.empty() && name.substr(0, name.find('.')) == "backend") {
+    return "name a backend and one of its keys, as in `backend.cpu.threads`";
+  }
   std::vector<std::string> choices;
   for (const KnownKey& key : keys) choices.push_back(std::string(prefix) + std::string(key.name));
   if (prefix.empty()) {

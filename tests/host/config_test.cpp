@@ -68,6 +68,7 @@ TEST_F(Configuration, AMistakeGivesItsLineAndTheNearestKey) {
   expect_refusal("[backends.cpu]\nthreads = 1", 2, "`backend.cpu.threads`");
   expect_refusal("[backend.cpu]\nthread = 1", 2, "`backend.cpu.threads`");
   expect_refusal("[backend.cpu]\nthreads = '4'", 2, "must be an integer, but is a string");
+  expect_refusal("[backend]\nthreads = 4", 2, "`backend.cpu.threads`");
   expect_refusal("runtime.prefer = 'cpu'", 1, "a list of strings");
   expect_refusal("runtime.prefer = [1]", 1, "a list of strings");
   expect_refusal("[rule]\nwhen.host = 'a'", 2, "[[rule]]");

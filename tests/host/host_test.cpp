@@ -56,6 +56,12 @@ TEST_F(Plugins, ABrokenOneGivesItsReasonAndTheRestWork) {
   EXPECT_THAT(heard.warnings, ElementsAre(HasSubstr("libtilebound_gone.so")));
 }
 
+TEST_F(Plugins, AFileWithAnotherNameIsNotPassedOverInSilence) {
+  folder.write("vendor.so", "");
+  start("runtime.plugin_paths = ['.', 'vendor.so']");
+  EXPECT_THAT(heard.warnings, ElementsAre(HasSubstr("vendor.so` is not loaded")));
+}
+
 TEST_F(Plugins, AnExceptionInOneBecomesItsReason) {
   start("backend.stub.fail = 'create'");
   expect_broken("stub", "asked to fail at create");
