@@ -17,3 +17,9 @@ install_notice(oneTBB /usr/share/doc/libtbb-dev/copyright)
 
 file(GLOB nanobind_notice ${nanobind_DIR}/../../nanobind-*.dist-info/licenses/LICENSE)
 install_notice(nanobind "${nanobind_notice}")
+# nanobind contains a hash table, whose licence is the first comment of its header.
+file(READ ${nanobind_DIR}/../ext/robin_map/include/tsl/robin_map.h header)
+string(FIND "${header}" "*/" end)
+string(SUBSTRING "${header}" 0 ${end} notice)
+file(WRITE ${PROJECT_BINARY_DIR}/robin-map.txt "${notice}*/\n")
+install_notice(robin-map ${PROJECT_BINARY_DIR}/robin-map.txt)
