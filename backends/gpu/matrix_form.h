@@ -47,7 +47,7 @@ enum class MatrixFamily : uint8_t {
   /// `n = depth / 4` elements of each operand in a thread:
   ///     c, d  register r < 4:    row 4 * g + r, or for f64 g + 4 * r    column t
   ///     a, b  element i < n:     row or column t                        k = n * g + i
-  /// An f32 counts in full at a depth of 4. At 8, only the top 10 bits of its fraction do.
+  /// An f32 counts in full.
   Mfma,
   /// AMD's 16 x 16 x 16, for waves of 32. With `g` and `t` likewise:
   ///     c, d  register r < 8:    row 2 * r + g      column t

@@ -11,7 +11,11 @@ BUILD = Path(tb.__file__).parents[2]
 
 @pytest.mark.parametrize(
     ("kernels", "count", "devices"),
-    [("tiles", 80, DEVICES), ("products", 12, [*DEVICES, "sim:sm_80"]), ("packed", 100, DEVICES)],
+    [
+        ("tiles", 80, DEVICES),
+        ("products", 12, [*DEVICES, "sim:sm_80", "sim:gfx950", "sim:gfx1100"]),
+        ("packed", 100, DEVICES),
+    ],
 )
 def test_every_device_agrees_with_debug(kernels, count, devices):
     results = run_campaign(Differential(kernels, devices), range(count))
