@@ -9,5 +9,9 @@ foreach(name IN ITEMS source ir)
   target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
 endforeach()
 
+add_executable(fuzz_bundle bundle_fuzzer.cpp)
+target_link_libraries(fuzz_bundle PRIVATE tilebound_compile)
+target_link_options(fuzz_bundle PRIVATE -fsanitize=fuzzer)
+
 add_executable(fuzz_seeds seeds.cpp)
 target_link_libraries(fuzz_seeds PRIVATE tilebound_language)

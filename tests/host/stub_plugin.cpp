@@ -72,7 +72,10 @@ class StubBackend : public sdk::Backend {
  public:
   explicit StubBackend(sdk::Context context) : context_(std::move(context)) { reach("create"); }
 
-  sdk::CompilerInfo describe_compiler() override { return {"1", {"sm_80", "sm_90"}}; }
+  sdk::CompilerInfo describe_compiler() override {
+    if (context_.text("fail") == "compiler") reach("compiler");
+    return {"1", {"sm_80", "sm_90"}};
+  }
   sdk::Compiled compile(const sdk::Source& source) override {
     if (source.ir == "refuse") {
       throw Error(ErrorCode::Limit, "too big").at({3, 4, 5}).with_note("a note").with_fix("shrink");
