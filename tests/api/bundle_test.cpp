@@ -146,6 +146,16 @@ TEST_F(Bundles, CarryTuningResultsAndTheirCode) {
   EXPECT_THAT(tb::report_bundle(path), HasSubstr(R"("model":"claims to be a card")"));
 }
 
+TEST_F(Bundles, ServeSharesWhereTheyWereAskedTo) {
+  const tb::Tensor x = on_card(1, TB_F32, {6, 64});
+  const tb::Tensor y = on_card(2, TB_F32, {6, 64});
+  const auto run_share = [&] { load("twice")(x, y, tb_arg_default(), tb::Share(1, {1, 2})); };
+  build("twice");
+  EXPECT_THAT(refusal_of(run_share), is_error("target", "--shares"));
+  module.build(path, {{"stub:sm_80"}, {{module.kernel("twice"), {}}}, true});
+  EXPECT_EQ(refusal_of(run_share), "accepted");
+}
+
 TEST_F(Bundles, WithNoCodeForADeviceSayWhatTheyHoldAndWhatItNeeds) {
   build("twice", {}, {"stub:sm_90"});
   const tb::Tensor x = on_card(1, TB_F32, {5, 64});

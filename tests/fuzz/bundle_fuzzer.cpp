@@ -20,7 +20,7 @@ void unless_refused(const Attempt& attempt) {
 }
 
 void use(const Specialisation& form, const bundle::Form& stored) {
-  std::vector<ir::Bits> inputs(kMaxInputs);
+  std::vector<ir::Bits> inputs(kMaxHostValues);
   std::vector<ir::Bits> outputs(std::max(kMaxHostValues, form.sizes().output_count()));
   for (const ir::Bits size : {4, 64, 1 << 20}) {
     std::ranges::fill(inputs, size);

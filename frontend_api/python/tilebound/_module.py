@@ -23,7 +23,7 @@ class Module:
 
     def __getattr__(self, name: str) -> Kernel:
         """Makes a kernel when it is first named, so a bundle costs only what is used of it."""
-        if name.startswith(("__", "_Module__")):
+        if name == "_Module__handle":  # Not set yet, as in a copy that is being made.
             raise AttributeError(name)
         try:
             found = from_handle(self.__handle.kernel(name))

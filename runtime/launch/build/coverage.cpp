@@ -21,6 +21,8 @@ using compile::Specialisation;
 using compile::TensorKey;
 
 constexpr int64_t kLargestSweptSize = 16384;
+/// Two sizes that any rounding takes for the same.
+constexpr std::array<int64_t, 2> kRaggedSizes = {127, 115};
 constexpr size_t kMostPatterns = 64;
 
 /// Which arguments are the very same view.
@@ -104,8 +106,10 @@ class Coverer {
     for (const auto& [choice, targets] : choices_) {
       const bool is_untuned = choice == Choice{};
       for (const Sample& sample : samples) {
-        add_patterns({sample, choice, targets, false}, is_untuned ? std::optional(number) : std::nullopt);
-        if (is_untuned && with_shares_) add_patterns({sample, choice, targets, true}, std::nullopt);
+        add_patterns({sample, choice, targets, false},
+                     is_untuned ? std::optional(number) : std::nullopt);
+        // All ranks must cut one grid, so a share takes the tuner's hints but not its constants.
+        if (with_shares_) add_patterns({sample, {.hints = choice.hints}, targets, true}, std::nullopt);
       }
       if (!is_whole_launch(given)) continue;
       for (const size_t target : targets) {
@@ -162,8 +166,8 @@ class Coverer {
   }
 
   /// One for each value of `const(e)` to build. Where no size is given and `e` rounds its sizes, as
-  /// `next_pow2` does, the powers of two stand for all sizes. A size that is pinned exactly has too
-  /// many values to guess.
+  /// `next_pow2` does, the powers of two and the sizes just below them stand for all. A size that
+  /// is pinned exactly has too many values to guess.
   std::vector<Sample> samples_of(Arguments given) const {
     const Sample stand_in(kernel_, given, language::kStandInSize);
     const BoundSample bound(kernel_, stand_in);
@@ -171,21 +175,24 @@ class Coverer {
     if (pins.list().empty() || std::ranges::count(given, TB_ARG_TENSOR, &tb_arg::kind) != 0) {
       return {stand_in};
     }
-    if (!pins.hold(BoundSample(kernel_, {kernel_, given, language::kStandInSize - 1}).inputs())) {
+    const auto specialisation_at = [&](int64_t size) {
+      const BoundSample sized(kernel_, {kernel_, given, size});
+      return find_unless_refused(sized.binding(), sized.binding().keys.items());
+    };
+    const Specialisation* ragged = specialisation_at(kRaggedSizes[0]);
+    if (ragged == nullptr || ragged != specialisation_at(kRaggedSizes[1])) {
       for (const compile::Pins::Pin& pin : pins.list()) {
-        kernel_.host.log().warn(fmt::format(
-            "`{}` is built only where {}: name an instance with shapes for other sizes",
-            kernel_.declared.name, pin.to_string()));
+        kernel_.host.log().warn(
+            fmt::format("`{}` is built only where {}: name an instance with shapes for other sizes",
+                        kernel_.declared.name, pin.to_string()));
       }
       return {stand_in};
     }
     std::vector<Sample> samples;
     std::set<const Specialisation*> seen = {nullptr};
-    for (int64_t size = kLargestSweptSize; size > 0; size /= 2) {
-      Sample sample(kernel_, given, size);
-      const BoundSample sized(kernel_, sample);
-      if (seen.insert(find_unless_refused(sized.binding(), sized.binding().keys.items())).second) {
-        samples.push_back(std::move(sample));
+    for (int64_t power = kLargestSweptSize; power > 0; power /= 2) {
+      for (const int64_t size : {power, std::max<int64_t>(power - 1, 1)}) {
+        if (seen.insert(specialisation_at(size)).second) samples.emplace_back(kernel_, given, size);
       }
     }
     return samples;

@@ -25,7 +25,9 @@ struct Dimension {
   prover::Term length;
   std::vector<std::pair<size_t, int>> places;  ///< Tensors and their axes.
   bool is_batch = true;
-  int64_t vector = 0;  ///< The most elements in 16 bytes of a row along it; 0 if there is no row.
+  /// A tensor of rank 1 does not count: its one row is aligned whatever its length.
+  bool is_row = false;
+  int64_t vector = 0;  ///< The most elements in 16 bytes along it, where it is the last axis.
 };
 
 class Launches {
@@ -34,8 +36,9 @@ class Launches {
       : kernel_(kernel), specialisation_(specialisation), whole_(std::move(base)) {
     find_dimensions();
     for (const Dimension& dimension : dimensions_) {
-      if (dimension.vector != 0) rows_.push_back(&dimension);
-      resize(whole_, dimension, static_cast<int64_t>(std::bit_ceil<uint64_t>(length(whole_, dimension))));
+      (dimension.is_row ? rows_ : others_).push_back(&dimension);
+      resize(whole_, dimension,
+             static_cast<int64_t>(std::bit_ceil<uint64_t>(length(whole_, dimension))));
       resize(whole_, dimension, dimension.is_batch ? kWholeBatch : kWholeLength);
     }
   }
@@ -45,18 +48,19 @@ class Launches {
       return [part](const Dimension& row) { return std::max<int64_t>(row.vector / part, 1); };
     };
     const auto by_one = [](const Dimension&) { return 1; };
-    std::vector<DenseLaunch> launches = {{shortened(whole_, rows_, by(1))},
-                                         {shortened(whole_, rows_, by_one)}};
+    const Sample ragged = shortened(whole_, others_, by_one);
+    std::vector<DenseLaunch> launches = {{shortened(ragged, rows_, by(1))},
+                                         {shortened(ragged, rows_, by_one)}};
     if (is_brief) return launches;
 
     launches.push_back({.sample = whole_, .has_whole_tiles = true});
     launches.push_back({.sample = with_only_whole_rows(), .has_whole_tiles = true});
-    launches.push_back({shortened(whole_, rows_, by(2))});
-    launches.push_back({shortened(whole_, rows_, by(4))});
-    Sample short_rows = whole_;
+    launches.push_back({shortened(ragged, rows_, by(2))});
+    launches.push_back({shortened(ragged, rows_, by(4))});
+    Sample short_rows = ragged;
     for (const Dimension* row : rows_) resize(short_rows, *row, kShortRow);
     for (const std::vector<const Dimension*>& odd : sets_of_rows()) {
-      launches.push_back({shortened(whole_, odd, by_one)});
+      launches.push_back({shortened(ragged, odd, by_one)});
       launches.push_back(
           {.sample = shortened(short_rows, odd, by_one), .is_only_for_repacking = true});
     }
@@ -84,6 +88,7 @@ class Launches {
         dimension->places.emplace_back(number, axis);
         dimension->is_batch &= axis + 2 < tensor.rank();
         if (axis + 1 < tensor.rank()) continue;
+        dimension->is_row |= axis > 0;
         dimension->vector =
             std::max<int64_t>(dimension->vector, kVectorBits / ir::bits_of(tensor.dtype));
       }
@@ -98,7 +103,8 @@ class Launches {
   void resize(Sample& sample, const Dimension& dimension, int64_t length) const {
     if (length < 2) return;
     Sample changed = sample;
-    for (const auto& [tensor, axis] : dimension.places) changed.tensors[tensor].shape[axis] = length;
+    for (const auto& [tensor, axis] : dimension.places)
+      changed.tensors[tensor].shape[axis] = length;
     if (specialisation_.pins().hold(BoundSample(kernel_, changed).inputs())) sample = changed;
   }
 
@@ -113,9 +119,7 @@ class Launches {
   /// As a model runs: its widths are fixed, and the number of tokens is not.
   Sample with_only_whole_rows() const {
     Sample sample = whole_;
-    for (const Dimension& dimension : dimensions_) {
-      if (dimension.vector == 0) resize(sample, dimension, 3);
-    }
+    for (const Dimension* other : others_) resize(sample, *other, 3);
     return sample;
   }
 
@@ -152,6 +156,7 @@ class Launches {
   prover::Context context_;
   std::vector<Dimension> dimensions_;
   std::vector<const Dimension*> rows_;
+  std::vector<const Dimension*> others_;
   Sample whole_;
 };
 
