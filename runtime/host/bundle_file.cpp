@@ -37,8 +37,6 @@ struct Frame {
   uint64_t checksum;
 };
 
-/// A bundle up to this size is checked whole when it is opened, which takes about a millisecond.
-constexpr uint64_t kCheckedAtOnce = uint64_t{8} << 20;
 constexpr uint64_t kWindowBytes = uint64_t{256} << 10;
 
 template <typename Record>
@@ -85,7 +83,6 @@ BundleFile::BundleFile(const std::filesystem::path& path)
     throw Error(ErrorCode::Io, "cannot read `{}`: a bundle must be a regular file", name_);
   }
   read_header(status.st_size);
-  if (size_ <= kCheckedAtOnce) verify_all();
 }
 
 void BundleFile::read_header(uint64_t actual_size) {
@@ -108,10 +105,10 @@ void BundleFile::read_header(uint64_t actual_size) {
         .with_fix("use the release that built it, or a newer one");
   }
   if (actual_size != header.size) {
-    refuse_as_damaged(actual_size < header.size
-                          ? fmt::format("it is truncated to {} of its {} bytes", actual_size,
-                                        header.size)
-                          : fmt::format("it has {} bytes, not {}", actual_size, header.size));
+    refuse_as_damaged(
+        actual_size < header.size
+            ? fmt::format("it is truncated to {} of its {} bytes", actual_size, header.size)
+            : fmt::format("it has {} bytes, not {}", actual_size, header.size));
   }
   version_ = header.version;
   size_ = header.size;

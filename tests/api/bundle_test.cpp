@@ -128,6 +128,15 @@ TEST_F(Bundles, CoverEverySizeThatConstRoundsOrElseTheOneGiven) {
               AllOf(is_error("target", "is 512"), HasSubstr("is 1024")));
 }
 
+TEST_F(Bundles, HoldTheVariantForARowThatFillsItsPinnedTile) {
+  build("rows");
+  const tb::Kernel held = load("rows", "");
+  for (const int64_t columns : {64, 16384}) {
+    const tb::Tensor x = on_card(1, TB_F32, {4, columns});
+    EXPECT_THAT(held.explain(tb::args(x)).json(), testing::Not(HasSubstr("masked"))) << columns;
+  }
+}
+
 TEST_F(Bundles, CarryTuningResultsAndTheirCode) {
   const tb::Runtime tuner = start("backend.stub.fast = 'f32[24]|threads=96'");
   const tb::Tensor x = on_card(1, TB_F32, {5, 64});

@@ -18,10 +18,10 @@ TEST(BundleFile, OneOfANewerVersionIsNotCalledDamaged) {
           "has version {}, and this release reads up to {}", kBundleVersion + 1, kBundleVersion))));
 }
 
-TEST(BundleFile, ALargeOneIsCheckedOnlyWhereItIsRead) {
+TEST(BundleFile, EachSectionIsCheckedByItself) {
   BundleWriter writer;
   const Section small = writer.add("small");
-  const Section large = writer.add(std::string(9 << 20, 'x'));
+  const Section large = writer.add(std::string(1 << 20, 'x'));
   EXPECT_EQ(writer.add("small"), small);
   std::string bytes = std::move(writer).finish(small);
   bytes.back() ^= 1;

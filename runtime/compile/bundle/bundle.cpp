@@ -10,10 +10,16 @@
 namespace tilebound::compile::bundle {
 namespace {
 
+// Damage is best found on opening, and on every node, but a bundle must cost only what is used of
+// it. So it is checked whole, at 0.4 ms a MiB, only where it is small or most of it will be used.
+constexpr uint64_t kAlwaysChecked = uint64_t{1} << 20;
+constexpr uint64_t kCheckedWithFewKernels = uint64_t{8} << 20;
+constexpr size_t kFewKernels = 16;
+
 /// An error lists no more of what a kernel has than this.
 constexpr size_t kMostListed = 12;
 
-/// Such as "softmax x=f32 out=f32, where const(next_pow2(N) == 128)".
+/// Such as "`softmax x=f32 out=f32`, const(next_pow2(N)) is 128".
 std::string describe(const language::Kernel& kernel, const Key& key, const Pins& pins) {
   std::string text = '`' + describe_instance(kernel, key) + '`';
   for (const std::string& trait : describe_form(kernel, key)) text += ", " + trait;
@@ -26,7 +32,10 @@ std::string describe(const language::Kernel& kernel, const Key& key, const Pins&
 Bundle::Bundle(const std::filesystem::path& path)
     : file(path),
       index(decode<Index>(file, file.index())),
-      source(std::make_shared<host::SourceFile>(decode<host::SourceFile>(file, index.source))) {}
+      source(std::make_shared<host::SourceFile>(decode<host::SourceFile>(file, index.source))) {
+  const bool has_few_kernels = index.kernels.size() <= kFewKernels;
+  if (file.size() <= (has_few_kernels ? kCheckedWithFewKernels : kAlwaysChecked)) file.verify_all();
+}
 
 std::optional<size_t> Bundle::target_for(const host::Device& device) const {
   const std::string& backend = device.backend.name();
@@ -120,8 +129,8 @@ const Shelf* HeldKernel::shelf_for(const host::Device& device) const {
     chosen = chosen_.find(is_its);
     if (chosen == nullptr) {
       const std::optional<size_t> target = bundle_.target_for(device);
-      chosen = &chosen_.add(
-          Chosen{&device, target ? std::optional(read_shelf(*target)) : std::nullopt});
+      chosen =
+          &chosen_.add(Chosen{&device, target ? std::optional(read_shelf(*target)) : std::nullopt});
     }
   }
   return chosen->shelf ? &*chosen->shelf : nullptr;
@@ -139,9 +148,10 @@ Proof HeldKernel::read_proof(const Form& form) const {
   const auto check_program = [&](const ir::Program& program) {
     check_inputs(program);
     expect(program.tensors.size() >= tensors_.size() &&
-               std::ranges::is_sorted(program.tensors, {}, [](const ir::Tensor& tensor) {
-                 return std::max(tensor.kind, ir::Tensor::Kind::InOut);
-               }),
+               std::ranges::is_sorted(program.tensors, {},
+                                      [](const ir::Tensor& tensor) {
+                                        return std::max(tensor.kind, ir::Tensor::Kind::InOut);
+                                      }),
            "a program's tensors");
     for (size_t k = 0; k < program.tensors.size(); ++k) {
       const ir::Tensor& tensor = program.tensors[k];
@@ -179,10 +189,10 @@ Error HeldKernel::describe_gap(const Shelf& shelf, const Key& key, const Pins& p
   if (count == 0) error.notes.push_back(fmt::format("it holds nothing of `{}`", declared().name));
   if (count > kMostListed) error.notes.push_back(fmt::format("and {} more", count - kMostListed));
   error.notes.emplace_back(why_no_compiler);
-  return std::move(error).with_fix(
-      fmt::format("build it again, adding `--instance '{}'`{}{}", describe_instance(declared(), key),
-                  pins.list().empty() ? "" : " with the tensors' shapes, as in x=f32[64,100]",
-                  key.is_confined ? " and `--shares`" : ""));
+  return std::move(error).with_fix(fmt::format(
+      "build it again, adding `--instance '{}'`{}{}", describe_instance(declared(), key),
+      pins.list().empty() ? "" : " with the tensors' shapes, as in x=f32[64,100]",
+      key.is_confined ? " and `--shares`" : ""));
 }
 
 }  // namespace tilebound::compile::bundle

@@ -10,7 +10,7 @@ namespace tilebound::compile::bundle {
 
 class Bundle {
  public:
-  /// Reads the index and the source's text, and nothing of any kernel.
+  /// Reads the index and the source's text, and decodes nothing of any kernel.
   explicit Bundle(const std::filesystem::path& path);
 
   const host::BundleFile file;

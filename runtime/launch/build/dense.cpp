@@ -37,9 +37,11 @@ class Launches {
     find_dimensions();
     for (const Dimension& dimension : dimensions_) {
       (dimension.is_row ? rows_ : others_).push_back(&dimension);
-      resize(whole_, dimension,
-             static_cast<int64_t>(std::bit_ceil<uint64_t>(length(whole_, dimension))));
-      resize(whole_, dimension, dimension.is_batch ? kWholeBatch : kWholeLength);
+      const int64_t whole = dimension.is_batch ? kWholeBatch : kWholeLength;
+      const auto rounded = static_cast<int64_t>(std::bit_ceil<uint64_t>(length(whole_, dimension)));
+      Sample longer = whole_;
+      const bool is_pinned = !resize(longer, dimension, 2 * std::max(whole, rounded));
+      resize(whole_, dimension, is_pinned ? rounded : whole);
     }
   }
 
@@ -100,12 +102,15 @@ class Launches {
     return sample.tensors[tensor].shape[axis];
   }
 
-  void resize(Sample& sample, const Dimension& dimension, int64_t length) const {
-    if (length < 2) return;
+  /// Returns whether it could be done.
+  bool resize(Sample& sample, const Dimension& dimension, int64_t length) const {
+    if (length < 2) return false;
     Sample changed = sample;
     for (const auto& [tensor, axis] : dimension.places)
       changed.tensors[tensor].shape[axis] = length;
-    if (specialisation_.pins().hold(BoundSample(kernel_, changed).inputs())) sample = changed;
+    if (!specialisation_.pins().hold(BoundSample(kernel_, changed).inputs())) return false;
+    sample = std::move(changed);
+    return true;
   }
 
   Sample shortened(Sample sample, const std::vector<const Dimension*>& dimensions,
