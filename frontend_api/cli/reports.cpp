@@ -49,7 +49,7 @@ void print_error_text(std::string_view text) {
 }
 
 /// A line for each instance, and beneath it one for each of its specialisations.
-void print_instances(const Json& specialisations) {
+void print_instances(const Json& specialisations, size_t target_count) {
   std::string instance;
   for (const Json& each : specialisations) {
     if (each["instance"] != instance) {
@@ -59,8 +59,13 @@ void print_instances(const Json& specialisations) {
     std::vector<std::string> traits = each["sizes"];
     traits.insert(traits.end(), each["form"].begin(), each["form"].end());
     std::vector<std::string> counts;
-    for (const auto& [target, count] : each["variants"].items()) {
+    const Json& variants = each["variants"];
+    for (const auto& [target, count] : variants.items()) {
       counts.push_back(fmt::format("{} for {}", count.dump(), target));
+    }
+    const auto alike = std::count(variants.begin(), variants.end(), variants.front());
+    if (target_count > 1 && static_cast<size_t>(alike) == target_count) {
+      counts = {variants.front().dump() + " for each target"};
     }
     fmt::print("  {}{}variants: {}\n", fmt::join(traits, ", "), traits.empty() ? "" : "; ",
                fmt::join(counts, ", "));
@@ -226,7 +231,7 @@ void print_bundle(const Options& options, const std::string& path, const std::st
   for (const Json& kernel : bundle["kernels"]) {
     const std::string name = kernel["name"];
     if (kernel["specialisations"].empty()) fmt::print("{}: only its source\n", name);
-    print_instances(kernel["specialisations"]);
+    print_instances(kernel["specialisations"], bundle["targets"].size());
     for (const Json& tuning : kernel["tunings"]) {
       fmt::print("{} is tuned for {} on {} ({})\n", name,
                  counted(tuning["size_classes"], "size class", "size classes"),

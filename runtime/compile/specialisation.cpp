@@ -22,7 +22,8 @@ language::Bindings bindings_for(const language::Kernel& kernel, const Request& r
         constant_of(request.constants[bindings.constants.size()], parameter));
   }
   if (request.inputs) {
-    bindings.value_of = [inputs = *request.inputs, are_real = !request.has_made_up_inputs](const ir::Program& program, ir::Value value) {
+    bindings.value_of = [inputs = *request.inputs, are_real = !request.has_made_up_inputs](
+                            const ir::Program& program, ir::Value value) {
       // A size that breaks a stated fact is refused as that, not for what it does to a tile.
       if (are_real) check_stated_facts(program, inputs);
       ir::Bits result = 0;
@@ -209,7 +210,8 @@ const Specialisation& Specialisation::find_repacked(std::span<const ir::Bits> in
     const std::lock_guard lock(mutex_);
     found = repacked_.find(matches);
     if (found == nullptr) {
-      found = origin.form != nullptr ? &repacked_.add(origin, Pins()) : &repacked_.add(*this, wanted);
+      found =
+          origin.form != nullptr ? &repacked_.add(origin, Pins()) : &repacked_.add(*this, wanted);
     }
   }
   // Repacking is only for speed, so it is never why a launch is refused.
@@ -227,8 +229,7 @@ const Variant* Specialisation::find_held_variant(const Facts& facts) const {
   const std::lock_guard lock(mutex_);
   if (const Variant* found = find_variant(*best)) return found;
   const bundle::StoredVariant& stored = origin_.form->variants[best - held_facts_.data()];
-  return &variants_.add(checked(), *best, source_,
-                        origin_.kernel->read_host_side(key_, stored),
+  return &variants_.add(checked(), *best, source_, origin_.kernel->read_host_side(key_, stored),
                         origin_.kernel->bundle().file.read(stored.artifact));
 }
 
@@ -260,7 +261,8 @@ Specialisations::Entry Specialisations::make(const Request& request) const {
   const host::Device* device = request.device;
   const bundle::Shelf* shelf =
       held_ != nullptr && device != nullptr ? held_->shelf_for(*device) : nullptr;
-  if (shelf == nullptr) return {device, std::make_unique<Specialisation>(source_, kernel_, request)};
+  if (shelf == nullptr)
+    return {device, std::make_unique<Specialisation>(source_, kernel_, request)};
 
   for (const bundle::StoredSpecialisation& stored : shelf->specialisations) {
     if (!stored.key.matches(request)) continue;

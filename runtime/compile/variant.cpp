@@ -26,11 +26,9 @@ Variant::Variant(const plan::Checked& checked, const Facts& facts, bool distrust
   take(std::move(planned.host_side), source);
 }
 
-Variant::Variant(const plan::Checked& checked, const Facts& facts,
- const SharedSource& source, bundle::HostSide host_side, std::string artifact)
-    : facts_(facts),
-      checked_(checked),
-      artifact_(std::move(artifact)) {
+Variant::Variant(const plan::Checked& checked, const Facts& facts, const SharedSource& source,
+                 bundle::HostSide host_side, std::string artifact)
+    : facts_(facts), checked_(checked), artifact_(std::move(artifact)) {
   take(std::move(host_side), source);
 }
 

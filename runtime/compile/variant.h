@@ -17,8 +17,8 @@ class Variant {
   Variant(const plan::Checked& checked, const Facts& facts, bool distrust_proofs,
           const SharedSource& source);
   /// From a bundle, with the code for the device that it was chosen for.
-  Variant(const plan::Checked& checked, const Facts& facts,
-          const SharedSource& source, bundle::HostSide host_side, std::string artifact);
+  Variant(const plan::Checked& checked, const Facts& facts, const SharedSource& source,
+          bundle::HostSide host_side, std::string artifact);
 
   const Facts& facts() const { return facts_; }
   /// Decides it again, with the report that a launch has no use for.
@@ -49,7 +49,7 @@ class Variant {
   mutable std::mutex load_mutex_;
   const plan::Checked& checked_;
   bool distrusts_proofs_ = false;
-  std::string ir_text_;                  ///< The proved program, unless there is an artifact.
+  std::string ir_text_;  ///< The proved program, unless there is an artifact.
   std::optional<std::string> artifact_;
   host::FaultDescriber describe_fault_;
 };

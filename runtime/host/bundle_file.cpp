@@ -41,8 +41,8 @@ constexpr uint64_t kWindowBytes = uint64_t{256} << 10;
 
 template <typename Record>
 Record record_at(std::string_view bytes) {
-  Record record;
-  std::memcpy(&record, bytes.data(), sizeof record);
+  Record record{};
+  bytes.copy(reinterpret_cast<char*>(&record), sizeof record);
   return record;
 }
 

@@ -71,6 +71,7 @@ struct Plan {
 enum class Reporting : uint8_t { Whole, None };
 
 /// Decides each access for the launches where `observed` holds; by default, for all.
-Plan make_plan(const Checked& checked, const Observed& observed = {}, Reporting reporting = Reporting::Whole);
+Plan make_plan(const Checked& checked, const Observed& observed = {},
+               Reporting reporting = Reporting::Whole);
 
 }  // namespace tilebound::plan

@@ -49,7 +49,8 @@ std::optional<AxisReport::Tiling> tiling_of(Symbolic& symbolic, ir::Value start)
 
 class VariantDecider : public Rewriter {
  public:
-  VariantDecider(const Checked& checked, const Observed& observed, Reporting reporting, plan::Report& report)
+  VariantDecider(const Checked& checked, const Observed& observed, Reporting reporting,
+                 plan::Report& report)
       : Rewriter(checked.program),
         checked_(checked),
         observed_(observed),
@@ -204,8 +205,8 @@ class VariantDecider : public Rewriter {
     access.align = original.align;
     access.vector = original.vector;
     if (!is_in_helper_ && reporting_ == Reporting::Whole) {
- report_.accesses.push_back(describe(site, access));
-}
+      report_.accesses.push_back(describe(site, access));
+    }
     add(op, std::move(translated));
   }
 
@@ -276,7 +277,8 @@ class VariantDecider : public Rewriter {
 
 }  // namespace
 
-ir::Program decide_variant(const Checked& checked, const Observed& observed, Reporting reporting, plan::Report& report) {
+ir::Program decide_variant(const Checked& checked, const Observed& observed, Reporting reporting,
+                           plan::Report& report) {
   return VariantDecider(checked, observed, reporting, report).run();
 }
 

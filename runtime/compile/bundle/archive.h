@@ -47,7 +47,7 @@ class Writer {
     if constexpr (std::unsigned_integral<T>) {
       number(value);
     } else if constexpr (std::signed_integral<T>) {
-      const int64_t wide = value;
+      const int64_t wide = value;  // NOLINT(bugprone-signed-char-misuse): an int8_t is a number
       number(static_cast<uint64_t>(wide) << 1U ^ static_cast<uint64_t>(wide >> 63));
     } else {
       transfer(*this, const_cast<T&>(value));

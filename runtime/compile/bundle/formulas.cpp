@@ -135,9 +135,9 @@ Term build_term(const Reader& archive, prover::Context& context, const Node& nod
   if (kind == TermKind::Variable || kind == TermKind::Outgrown) {
     archive.expect(node.numbers.size() == 2, "a range has two ends");
     const prover::Interval range = {node.numbers[0].value, node.numbers[1].value};
-    archive.expect(!range.is_empty() && range.low < prover::kInfinity &&
-                       range.high > -prover::kInfinity,
-                   "a range holds a number");
+    archive.expect(
+        !range.is_empty() && range.low < prover::kInfinity && range.high > -prover::kInfinity,
+        "a range holds a number");
     return kind == TermKind::Variable ? context.variable(node.name, range)
                                       : context.nodes().outgrown(terms, range);
   }

@@ -27,10 +27,10 @@ static void transfer(Archive& archive, double& real) {
 
 template <typename Archive>
 static void transfer(Archive& archive, language::Constant& constant) {
-  static const auto kBlanks = std::to_array<language::Constant>(
-      {int64_t{0}, 0.0, false, ir::DType::Bool, std::string()});
-  size_t kind = std::ranges::find(kBlanks, constant.index(), &language::Constant::index) -
-                kBlanks.begin();
+  static const auto kBlanks =
+      std::to_array<language::Constant>({int64_t{0}, 0.0, false, ir::DType::Bool, std::string()});
+  size_t kind =
+      std::ranges::find(kBlanks, constant.index(), &language::Constant::index) - kBlanks.begin();
   archive(kind);
   archive.expect(kind < kBlanks.size(), "each constant is of a known kind");
   if constexpr (Archive::kIsReader) constant = kBlanks[kind];

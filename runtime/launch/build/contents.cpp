@@ -31,7 +31,8 @@ Json describe(const bundle::HeldKernel& kernel) {
     for (const bundle::StoredSpecialisation& stored : shelf.specialisations) {
       const Json entry = describe(kernel, stored);
       const auto [place, is_new] = places.try_emplace(
-          fmt::format("{} {}", stored.forms[0].proof, entry.dump(-1, ' ', false, Json::error_handler_t::replace)),
+          fmt::format("{} {}", stored.forms[0].proof,
+                      entry.dump(-1, ' ', false, Json::error_handler_t::replace)),
           specialisations.size());
       if (is_new) specialisations.push_back(entry);
       size_t variants = 0;
@@ -44,9 +45,8 @@ Json describe(const bundle::HeldKernel& kernel) {
       tunings.push_back({{"target", name}, {"model", model}, {"size_classes", count}});
     }
   }
-  return {{"name", kernel.declared().name},
-          {"specialisations", specialisations},
-          {"tunings", tunings}};
+  return {
+      {"name", kernel.declared().name}, {"specialisations", specialisations}, {"tunings", tunings}};
 }
 
 }  // namespace

@@ -109,7 +109,8 @@ class Coverer {
         add_patterns({sample, choice, targets, false},
                      is_untuned ? std::optional(number) : std::nullopt);
         // All ranks must cut one grid, so a share takes the tuner's hints but not its constants.
-        if (with_shares_) add_patterns({sample, {.hints = choice.hints}, targets, true}, std::nullopt);
+        if (with_shares_)
+          add_patterns({sample, {.hints = choice.hints}, targets, true}, std::nullopt);
       }
       if (!is_whole_launch(given)) continue;
       for (const size_t target : targets) {

@@ -75,7 +75,8 @@ std::vector<tb_arg> BoundSample::describe(const Kernel& kernel, const Sample& sa
     for (size_t step = 0; step < rank; ++step) {
       const size_t axis = rank - 1 - (tensor.is_transposed && step < 2 ? 1 - step : step);
       sizes[rank + axis] = stride;
-      stride = std::min(stride * std::clamp<int64_t>(sizes[axis], 1, kLongestStride), kLongestStride);
+      stride =
+          std::min(stride * std::clamp<int64_t>(sizes[axis], 1, kLongestStride), kLongestStride);
     }
     descriptors_.push_back({.dtype = tensor.dtype,
                             .rank = static_cast<int32_t>(rank),
