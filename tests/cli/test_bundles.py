@@ -94,6 +94,13 @@ def build(cli, *words, output="k.tbb", **options):
     return cli("build", "k.tb", "--instance", "scale", *words, "-o", output, **options)
 
 
+def test_python_names_instances_with_and_without_values(tmp_path):
+    module, path = tb.compile(CHECKED), tmp_path / "k.tbb"
+    tb.build(module, path, "cpu", [module.narrow, (module.shift, {"x": tb.f32})])
+    built = {k["name"] for k in tb.list_bundle(path)["kernels"] if k["specialisations"]}
+    assert built == {"narrow", "shift"}
+
+
 def test_every_command_takes_a_bundle_with_no_source_and_compiles_nothing(cli, monkeypatch):
     build(cli, "--target", "cpu")
     Path("k.tb").unlink()

@@ -1,5 +1,6 @@
 """Modules, arguments, errors, recorded launches and choices, as Python sees them."""
 
+import copy
 import gc
 import pickle
 import subprocess
@@ -62,6 +63,11 @@ def test_a_module_has_its_kernels_as_attributes(module):
     assert module.fill.__doc__ == "Fills y from `start` on."
     assert not hasattr(module, "fil")
     assert "fill" in refusal(getattr, module, "fil").fix
+
+
+def test_a_kernel_may_have_a_private_name():
+    module = copy.copy(tb.compile(SOURCE.replace("def fill", "def __fill")))
+    assert next(iter(module)).name == "__fill"
 
 
 def test_a_kernel_outlives_its_module():

@@ -66,18 +66,18 @@ def build(
     module: Module,
     path: str | os.PathLike[str],
     targets: Iterable[str],
-    instances: Iterable[tuple[Kernel, Mapping[str, Any]]] = (),
+    instances: Iterable[Kernel | tuple[Kernel, Mapping[str, Any]]] = (),
     *,
     shares: bool = False,
 ) -> None:
     """Compiles `module` ahead of time into one bundle, for targets such as "cuda:sm_90a".
 
-    An instance is a kernel with its dtypes and constants by name, or tensors in place of dtypes.
+    An instance is a kernel, alone or with its dtypes (or tensors) and constants by name.
     With none, each kernel is built with its defaults.
     """
     if not isinstance(module, Module):
         raise refusal("type", f"`tb.build` takes a module, not a `{type(module).__name__}`")
-    named = list(instances)
+    named = [(each, {}) if isinstance(each, Kernel) else each for each in instances]
     handle: ModuleHandle = object.__getattribute__(module, "_Module__handle")
     handle.build(
         _encoded(path),
