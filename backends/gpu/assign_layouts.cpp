@@ -137,6 +137,9 @@ class LayoutAssigner {
         schedule_.phase_source = &op;
       }
     }
+    folds_ |= op.kind == OpKind::Reduce;
+    stores_packed_ |=
+        op.kind == OpKind::Store && ir::is_packed(tensor_of(op.as<ir::Access>()).dtype);
     if (op.kind == OpKind::Scan || op.kind == OpKind::Dot) {
       family_of(op.result()).needs_lane_order = true;
     }
@@ -195,6 +198,12 @@ class LayoutAssigner {
       if (ir::is_packed(dtype)) longest = std::max(longest, 2);
       run = std::min<int64_t>(run, op->kind == OpKind::Atomic ? 1 : longest);
       has_odd_row |= is_found_at_run_time;
+    }
+    // Quantising is bound by its instructions, and each run pays for its group's fold and scale.
+    const auto is_load = [](const ir::Op* op) { return op->kind == OpKind::Load; };
+    if (stores_packed_ && folds_ && std::ranges::all_of(family.accesses, is_load) && run >= 4 &&
+        run < kVectorBytes && ir::lane_count(family.shape) >= 2 * run * schedule_.threads) {
+      run *= 2;
     }
     if (axis == ir::kNoAxis) {
       axis = Layout{family.shape}.fastest_axis();
@@ -265,6 +274,8 @@ class LayoutAssigner {
   std::vector<uint32_t> parents_;  ///< A union-find forest over value numbers.
   std::map<uint32_t, Family> families_;
   std::vector<Value> held_;
+  bool folds_ = false;  ///< Anywhere in the block.
+  bool stores_packed_ = false;
 };
 
 }  // namespace

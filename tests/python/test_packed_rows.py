@@ -80,7 +80,9 @@ def test_groups_of_an_odd_row(device, dtype):
     codes, out = random_codes(3 * 2501 + 1), np.zeros((3, 2501), dtype)
     scales = random_codes(3, 20).astype(dtype)
     with device.place(packed(codes), scales, out) as (storage, *placed):
-        tb.kernels.dequantize.on(device.name)(tb.packed(storage, "u4", out.shape, offset=1), *placed)
+        tb.kernels.dequantize.on(device.name)(
+            tb.packed(storage, "u4", out.shape, offset=1), *placed
+        )
     want = (codes[1:].reshape(out.shape) - 8.0) * scales.repeat(128, 1)[:, :2501]
     np.testing.assert_array_equal(out, want)
 
