@@ -83,8 +83,8 @@ void Executable::launch(const sdk::Launch& launch) const {
   const gpu::SlotValues values(plan_, launch);
   const gpu::InContext in_context(context_);
   // Of several, the first to run, which an empty grid may make any, starts in the stream's order.
-  bool may_start_early = starts_early_ && kernels_.size() == 1 &&
-                         overlaps_earlier_launch(kernels_[0].recipe);
+  bool may_start_early =
+      starts_early_ && kernels_.size() == 1 && overlaps_earlier_launch(kernels_[0].recipe);
   for (const Kernel& kernel : kernels_)
     launch_kernel(kernel, values, launch.stream, may_start_early);
 }

@@ -145,7 +145,8 @@ class RowStorer {
     };
     const Register high_code = read_code(row, builder_.binary(OpKind::Add, lane, 1), has(1));
     return {row, lane, has(0), has(1),
-            builder_.binary(OpKind::Or, read_code(row, lane, has(0)), builder_.binary(OpKind::ShiftLeft, high_code, 4))};
+            builder_.binary(OpKind::Or, read_code(row, lane, has(0)),
+                            builder_.binary(OpKind::ShiftLeft, high_code, 4))};
   }
 
   Register read(const Row& row, Register byte, int64_t immediate, DType dtype, Register when) {
@@ -160,7 +161,10 @@ class RowStorer {
   Register read_code(const Row& row, Register lane, Register when) {
     const Register byte = read(row, builder_.binary(OpKind::FloorDiv, lane, 2), 0, DType::U8, when);
     const Register shift = builder_.binary(OpKind::Mul, builder_.binary(OpKind::And, lane, 1), 4);
-    return builder_.binary(OpKind::And, builder_.binary(OpKind::ShiftRight, builder_.cast(byte, DType::U32), builder_.cast(shift, DType::U32)), 15);
+    return builder_.binary(OpKind::And,
+                           builder_.binary(OpKind::ShiftRight, builder_.cast(byte, DType::U32),
+                                           builder_.cast(shift, DType::U32)),
+                           15);
   }
 
   Registers read_vector(const Row& row, Register lane, Register when) {
@@ -168,7 +172,8 @@ class RowStorer {
     const Register byte = builder_.binary(OpKind::FloorDiv, builder_.sub(lane, skew), 2);
     Registers words;
     for (int64_t next = 0; next <= kVectorBytes; next += kWordBytes) {
-      if (next == kVectorBytes) when = builder_.both(when, builder_.binary(OpKind::NotEqual, skew, 0));
+      if (next == kVectorBytes)
+        when = builder_.both(when, builder_.binary(OpKind::NotEqual, skew, 0));
       words.push_back(read(row, byte, next, DType::U32, when));
     }
     return drop_bits(builder_, std::move(words), builder_.binary(OpKind::Mul, skew, 4));

@@ -119,7 +119,8 @@ class Pairing {
   /// Folds the offset into the product, if that is exact.
   Register scaled(Pair pair, double factor) {
     if (pair.offset == 0) return {};
-    const Register word = fma(pair.tiny, twice(factor / kTiny), twice((kOrigin + pair.offset) * factor));
+    const Register word =
+        fma(pair.tiny, twice(factor / kTiny), twice((kOrigin + pair.offset) * factor));
     return word ? word : fma(pair.word, twice(factor), twice(pair.offset * factor));
   }
 

@@ -157,7 +157,9 @@ void SharedTile::read_rotated_runs(const Lanes& lanes, Tile& tile) {
   ThreadBuilder& builder = block_.builder;
   const int bytes = ir::bytes_of(dtype_);
   const int64_t length = kVectorBytes / bytes;
-  if (ir::is_packed(dtype_) || bytes > kBankBytes || longest_run_ != length || tile.layout.run(inner_axis_) < length) return;
+  if (ir::is_packed(dtype_) || bytes > kBankBytes || longest_run_ != length ||
+      tile.layout.run(inner_axis_) < length)
+    return;
   for (const std::vector<size_t>& run : lanes.slots().runs(inner_axis_, length)) {
     if (lanes.may_wrap(run[0])) continue;
     Lane lane = lanes.lane(run[0]);
@@ -167,12 +169,14 @@ void SharedTile::read_rotated_runs(const Lanes& lanes, Tile& tile) {
     Registers words;
     for (int vector = 0; vector < 2; ++vector, first.fixed += length) {
       const Register exists = ends_by(builder, first, 1, builder.i32(row_length_));
-      for (const Register word : builder.load(access_at(lane, exists), ir::DType::U32, kVectorBytes / kBankBytes)) {
+      for (const Register word :
+           builder.load(access_at(lane, exists), ir::DType::U32, kVectorBytes / kBankBytes)) {
         words.push_back(word);
       }
     }
     words = drop_bytes(builder, std::move(words), builder.binary(OpKind::Mul, skew, bytes), bytes);
-    for (Register& word : words) word = bytes == kBankBytes ? builder.compute(OpKind::Bitcast, dtype_, {word}) : word;
+    for (Register& word : words)
+      word = bytes == kBankBytes ? builder.compute(OpKind::Bitcast, dtype_, {word}) : word;
     const Registers values = builder.unpack(words, dtype_);
     for (size_t k = 0; k < run.size(); ++k) tile.slots[run[k]] = values[k];
   }
@@ -215,7 +219,8 @@ Tile sum_over_teams(Block& block, Tile tile, int teams, const Layout& layout) {
   const int team_bits = bits_for(teams);
   for (int bit = 0; bit < team_bits; ++bit) tile.layout.threads.end()[bit - team_bits] = {0, bit};
   const Layout reader = with_team_axis(layout);
-  SharedTile shared(block, block.builder.dtype_of(tile.slots[0]), reader.shape, reader.fastest_axis());
+  SharedTile shared(block, block.builder.dtype_of(tile.slots[0]), reader.shape,
+                    reader.fastest_axis());
   shared.swizzle_for(tile.layout, kRunOfTeamSums);
   fill(block, shared, tile);
 

@@ -121,3 +121,16 @@ def k(x: In[f64, 1], y: InOut[f32, 1]):
     assert ".entry" in plan(kernel, aligned(256, dtype=np.float64), aligned(256), arch=arch).emit(
         "asm"
     )
+
+
+def test_w4a16_decodes_pairs_in_teams_and_waits_before_any_access():
+    codes = tb.packed(aligned(128 * 512, dtype=np.uint8), "u4", (128, 1024))
+    a, scales, out = (aligned(*shape, dtype=bf16) for shape in [(16, 1024), (128, 8), (16, 128)])
+    w4a16 = plan(tb.kernels.w4a16_matmul, a, codes, scales, out, arch="sm_90a")
+    assert "4 teams" in str(w4a16) and "load codes: 1 stage, filled by the copy" in str(w4a16)
+    code = w4a16.emit("source").partition("__global__")[2]
+    # Four words of weights serve two products, and each word takes one multiply-add.
+    assert code.count("fma_bf16_pairs") == 2 * code.count("mma.sync")
+    computing, _, loading = code.partition("setmaxnreg.dec")
+    assert computing.index("griddepcontrol.wait") < computing.index("ld.global")
+    assert loading.index("griddepcontrol.wait") < loading.index("cp.async")

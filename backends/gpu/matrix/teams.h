@@ -39,6 +39,7 @@ Layout team_layout(const ProductShape& shape, const Widening& widening, const Sc
 
 /// Lays out the results of a dealt `loop` so that each thread adds up a few lanes. They lie along
 /// the free axis of the widened operand, as the output of a layer does.
-void pin_totals(const Dataflow& dataflow, const ir::Op& loop, const Widening& widening, Schedule& schedule);
+void pin_totals(const Dataflow& dataflow, const ir::Op& loop, const Widening& widening,
+                Schedule& schedule);
 
 }  // namespace tilebound::gpu::matrix

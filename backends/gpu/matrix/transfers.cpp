@@ -138,7 +138,8 @@ bool is_idle(const Dataflow& dataflow, const ir::Op& pad) {
   const ir::Op* source = dataflow.definition(pad.operands[0]);
   const bool is_matrix = dataflow.shape_of(pad.result()).size() == 2;
   bool is_transposed = false;
-  for (; is_matrix && source->kind == OpKind::Permute; source = dataflow.definition(source->operands[0])) {
+  for (; is_matrix && source->kind == OpKind::Permute;
+       source = dataflow.definition(source->operands[0])) {
     is_transposed ^= source->as<ir::Permutation>().order[0] == 1;
   }
   return source->kind == OpKind::Load && pads_nothing(dataflow, pad, *source, is_transposed);
