@@ -180,7 +180,7 @@ void print_devices(const Options& options, const std::string& report) {
   for (const Json& backend : member(all, "backends")) {
     fmt::print("{} ({})\n", text_of(backend, "name"), text_of(backend, "path"));
     for (const Json& device : member(backend, "devices")) {
-      fmt::print("  {:<10} {:<12} {}\n", text_of(device, "name"), text_of(device, "arch"),
+      fmt::print("  {:<11} {:<14} {}\n", text_of(device, "name"), text_of(device, "arch"),
                  text_of(device, "description"));
     }
     if (const std::string reason = text_of(backend, "reason"); !reason.empty()) {
