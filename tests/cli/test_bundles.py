@@ -168,6 +168,14 @@ def test_a_wrong_build_writes_nothing(cli, words, status, message):
     assert message in cli.refused("build", "k.tb", *words, status=status)
 
 
+def test_a_kernel_that_refuses_its_default_dtype_asks_for_an_instance(cli):
+    Path("half.tb").write_text(
+        "@kernel\ndef k(y: Out[Float, 1]):\n    require(y.dtype == bf16)\n"
+        "    for i in grid(y.shape[0]):\n        y[i] = 1.0\n"
+    )
+    assert "as instances" in cli.refused("build", "half.tb", "--target", "cpu", "-o", "k.tbb")
+
+
 def test_a_kernel_that_can_never_run_fails_the_build(cli):
     Path("racy.tb").write_text(
         "@kernel\ndef k(y: Out[f32, 1]):\n    require(y.shape[0] >= 256)\n"

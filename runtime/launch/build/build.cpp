@@ -246,6 +246,9 @@ std::string build_bundle(const Module& module, const BuildRequest& request) {
                   cover(kernel, instances_of(kernel, request), targets, request.with_shares)};
     } catch (Error& error) {
       error.notes.push_back(fmt::format("while building `{}`", kernel.declared.name));
+      if (request.instances.empty() && error.fix.empty()) {
+        error.fix = "if its default dtypes and constants do not suit it, name others as instances";
+      }
       throw;
     }
   });
