@@ -5,8 +5,8 @@
 #include <csignal>
 #include <cstdlib>
 
-#include "plugins/abi/tilebound_plugin.h"
 #include "runtime/ir/text.h"
+#include "tests/conformance/first_device.h"
 
 namespace tilebound::ir {
 namespace {
@@ -50,18 +50,12 @@ tb_plugin_error* compile(tb_plugin_backend* backend, const tb_plugin_source* sou
 
 tb_plugin_error* list_devices(tb_plugin_backend* backend, const tb_plugin_device_info* const** out,
                               size_t* out_count) {
-  static tb_plugin_device_info renamed;
-  static const tb_plugin_device_info* const list = &renamed;
-  if (tb_plugin_error* error = honest->list_devices(backend, out, out_count)) return error;
-  renamed = ***out;
-  renamed.name = "flawed";
+  tb_plugin_error* error = list_first_device(*honest, "flawed", backend, out, out_count);
   if (flaw == "short_table") {
-    renamed.size = offsetof(tb_plugin_device_info, also_runs);
-    renamed.also_runs_count = SIZE_MAX;  // Not to be read.
+    first_device.size = offsetof(tb_plugin_device_info, also_runs);
+    first_device.also_runs_count = SIZE_MAX;  // Not to be read.
   }
-  *out = &list;
-  *out_count = 1;
-  return nullptr;
+  return error;
 }
 
 tb_plugin_error* launch(tb_plugin_program* program, const tb_plugin_launch* arguments) {

@@ -5,8 +5,8 @@
 
 #include <cstdlib>
 
-#include "plugins/abi/tilebound_plugin.h"
 #include "runtime/ir/text.h"
+#include "tests/conformance/first_device.h"
 
 namespace tilebound::ir {
 namespace {
@@ -57,14 +57,7 @@ tb_plugin_error* compile(tb_plugin_backend* backend, const tb_plugin_source* sou
 
 tb_plugin_error* list_devices(tb_plugin_backend* backend, const tb_plugin_device_info* const** out,
                               size_t* out_count) {
-  static tb_plugin_device_info renamed;
-  static const tb_plugin_device_info* const list = &renamed;
-  if (tb_plugin_error* error = honest->list_devices(backend, out, out_count)) return error;
-  renamed = ***out;
-  renamed.name = "planted";
-  *out = &list;
-  *out_count = 1;
-  return nullptr;
+  return list_first_device(*honest, "planted", backend, out, out_count);
 }
 
 }  // namespace
