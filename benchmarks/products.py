@@ -36,6 +36,7 @@ SHAPES = [
 NEIGHBOURS = [
     (4160, 4160, 4160),
     (3999, 4001, 4003),
+    (4095, 4097, 4093),
     (4099, 4093, 4091),
     (4099, 4101, 4097),
     (4093, 4111, 4091),
@@ -199,11 +200,11 @@ def first_compile(_rounds: int) -> None:
     warm = random(3, 1024, 1024)
     tb.kernels.matmul(*warm, BM=64, BN=64)
     triton_products.matmul(64, 2, *warm)
-    half, brain, single = torch.float16, torch.bfloat16, torch.float32
+    half, brain = torch.float16, torch.bfloat16
     for size, columns in (1024, 256), (1024, 128), (1021, 256):
         a, b, out = random(3, size, size)
         samples: dict[str, list[float]] = {OURS: [], "Triton": []}
-        for operand, result in (half, half), (half, brain), (half, single), (brain, half):
+        for operand, result in (half, half), (half, brain), (brain, half):
             tensors = a.to(operand), b.to(operand), out.to(result)
             ours = partial(tb.kernels.matmul, *tensors, BM=128, BN=columns)
             samples[OURS].append(timing.host_clock(ours, 1))

@@ -56,6 +56,9 @@ enum class Code : uint8_t {
   // Every thread of the wave reaches these together. The value may have any dtype.
   Shuffle,     ///< (value, i32 thread of the wave): that thread's value.
   ShuffleXor,  ///< (value): that of the thread whose number differs by the bits of `immediate`.
+  /// Gives a bool that is true in one thread. Under it the vendor's compiler issues a `CopyBox`
+  /// with no loop over the wave. Only where the target `has_copy_engine`.
+  Elect,
   /// Every thread of the `scope` waits for the others. Their accesses before it, shared and
   /// global, take effect before those after it.
   Barrier,
@@ -107,6 +110,8 @@ enum class Code : uint8_t {
   /// `8 * m + r` names row `r` of matrix `m`, a chunk at `address + immediate`. Thread `4 * g + t`
   /// gets elements `2 * t` and `2 * t + 1` of row `g`, or with `transposes` those of column `g`.
   LoadMatrices,
+  /// (shared address, 2 or 4 words): the reverse, where the target `has_group_products`.
+  StoreMatrices,
   WaveProduct,  ///< (c, a, b): gives `d`.
 
   // Every thread of a wave group reaches these together.

@@ -125,6 +125,11 @@ void Wave::execute_together(const Instruction& instruction) {
   switch (instruction.code) {
     case Code::Shuffle:
     case Code::ShuffleXor: return shuffle(instruction);
+    case Code::Elect:
+      // Nothing says which thread it is.
+      for (int thread = 0; thread < size(); ++thread)
+        values_of(instruction.results[0])[thread] = thread == size() / 2;
+      return;
     case Code::Barrier:
       if (instruction.scope != gpu::Scope::Wave) barrier_ = &instruction;
       return pass_wave_barrier();
@@ -133,6 +138,7 @@ void Wave::execute_together(const Instruction& instruction) {
       barrier_ = &instruction;
       return;
     case Code::LoadMatrices: return load_matrices(instruction);
+    case Code::StoreMatrices: return store_matrices(instruction);
     case Code::WaveProduct: return wave_product(instruction);
     case Code::GroupProduct: return group_product(instruction);
     case Code::CommitProducts: ++committed_batches_; return;

@@ -82,6 +82,7 @@ class Wave {
 
   // wave_products.cpp
   void load_matrices(const Instruction& instruction);
+  void store_matrices(const Instruction& instruction);
   void wave_product(const Instruction& instruction);
   void amd_product(const Instruction& instruction);
   std::vector<double> unpack_amd_operand(const Instruction& product,

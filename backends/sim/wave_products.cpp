@@ -36,6 +36,26 @@ Error in_flight(Register value, std::string_view what) {
 
 }  // namespace
 
+void Wave::store_matrices(const Instruction& instruction) {
+  ensure(size() == kWaveThreads, "matrix instructions need waves of 32");
+  for (size_t matrix = 0; matrix + 1 < instruction.operands.size(); ++matrix) {
+    for (int thread = 0; thread < kWaveThreads; ++thread) {
+      for (int half = 0; half < 2; ++half) {
+        int row = thread / 4;
+        int column = thread % 4 * 2 + half;
+        if (instruction.transposes) std::swap(row, column);
+        const uint64_t start = address_in(instruction, static_cast<int>(8 * matrix) + row);
+        ensure(start % kChunkBytes == 0, "a row of a matrix is no chunk");
+        const auto element =
+            static_cast<uint16_t>(operand(instruction, matrix + 1, thread) >> 16 * half);
+        std::memcpy(block_.memory.reach_shared(accessor(instruction, thread, Use::Store),
+                                               start + column * sizeof element, sizeof element),
+                    &element, sizeof element);
+      }
+    }
+  }
+}
+
 void Wave::load_matrices(const Instruction& instruction) {
   ensure(size() == kWaveThreads, "matrix instructions need waves of 32");
   for (size_t matrix = 0; matrix < instruction.results.size(); ++matrix) {

@@ -31,6 +31,12 @@ class Facts {
   /// The reverse of `to_observed`.
   void add(const plan::Observed& observed);
 
+  /// Keeps only what is about strides, addresses and reach.
+  void forget_lengths() {
+    words_[0] &= kReachFits;
+    for (size_t k = 1; k < size_; ++k) words_[k] &= ~kWholeVectors;
+  }
+
   bool operator==(const Facts& other) const {
     for (size_t k = 0; k < size_; ++k) {
       if (words_[k] != other.words_[k]) return false;

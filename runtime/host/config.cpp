@@ -24,12 +24,14 @@ constexpr const char* kPluginPaths = "runtime.plugin_paths";
 constexpr const char* kPrefer = "runtime.prefer";
 constexpr const char* kDevice = "runtime.device";
 constexpr const char* kLocalRank = "runtime.local_rank";
+constexpr const char* kRagged = "runtime.ragged";
 constexpr const char* kCacheDir = "cache.dir";
 constexpr const char* kCacheSize = "cache.max_size";
 constexpr auto kKeys = std::to_array<KnownKey>({{kPluginPaths, Type::List},
                                                 {kPrefer, Type::List},
                                                 {kDevice, Type::List},
                                                 {kLocalRank, Type::Integer},
+                                                {kRagged, Type::List},
                                                 {kCacheDir, Type::Text},
                                                 {kCacheSize, Type::Integer}});
 
@@ -134,6 +136,7 @@ Config::Config(const Environment& environment) : process_{environment.host_name}
                    {kPrefer, List{"cuda", "hip", "cpu"}},
                    {kDevice, List{}},
                    {kLocalRank, int64_t{0}},
+                   {kRagged, List{}},
                    {kCacheDir, caches.empty() ? "" : caches + "/tilebound"},
                    {kCacheSize, kDefaultCacheBytes}};
   for (Setting& setting : before_rules_) setting.source = "default";

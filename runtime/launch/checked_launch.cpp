@@ -25,11 +25,9 @@ View place_scratch(const ir::Tensor& tensor, int64_t* sizes, uint64_t offset) {
   return view;
 }
 
-const Choice* tuned_choice(const Kernel& kernel, const host::Device* device,
-                           const Binding& binding) {
+const TuningTable* results_for(const Kernel& kernel, const host::Device* device) {
   const TuningTable* table = device != nullptr ? kernel.tunings.on(*device) : nullptr;
-  if (table == nullptr || table->is_empty()) return nullptr;
-  return table->find(binding.size_class(kernel));
+  return table == nullptr || table->is_empty() ? nullptr : table;
 }
 
 /// What is remembered of a launch, ahead of the slots that are no parameter's address.
@@ -106,7 +104,9 @@ CheckedLaunch::CheckedLaunch(const Kernel& kernel, const host::Device* device, A
                              const CheckOptions& options)
     : binding_(kernel, arguments, options.purpose) {
   device_ = check_placement(kernel, device, binding_, options.purpose);
-  if (const Choice* tuned = options.choice ? nullptr : tuned_choice(kernel, device_, binding_)) {
+  const TuningTable* table = options.choice ? nullptr : results_for(kernel, device_);
+  uint64_t size_class = table != nullptr ? binding_.size_class(kernel) : 0;
+  while (const Choice* tuned = table != nullptr ? table->find(size_class) : nullptr) {
     try {
       recall_or_decide(kernel, tuned, options);
       return;
@@ -116,6 +116,7 @@ CheckedLaunch::CheckedLaunch(const Kernel& kernel, const host::Device* device, A
       binding_.read(kernel, arguments, options.purpose);
       check_placement(kernel, device, binding_, options.purpose);
       slots_ = {};
+      size_class = TuningTable::class_after(size_class);
     }
   }
   recall_or_decide(kernel, options.choice, options);
@@ -178,7 +179,9 @@ void CheckedLaunch::decide(const Kernel& kernel, const compile::Hints& hints,
     return decide_confined(options);
   choose_repacks(inputs, options);
   specialisation_->check_launch(inputs);
-  variant_ = &specialisation_->variant_for(place_and_observe(nullptr));
+  compile::Facts facts = place_and_observe(nullptr);
+  if (kernel.stays_ragged) facts.forget_lengths();
+  variant_ = &specialisation_->variant_for(facts);
   fill_arguments(inputs, options);
 }
 
@@ -228,7 +231,8 @@ compile::Facts CheckedLaunch::place_and_observe(Confinement* confinement) {
     place(confinement != nullptr ? confinement->place_part(number) : tensor.view);
   }
 
-  if (const ir::ScalarProgram& sizes = specialisation.sizes(); sizes.output_count() > 0 || !scratch.empty()) {
+  if (const ir::ScalarProgram& sizes = specialisation.sizes();
+      sizes.output_count() > 0 || !scratch.empty()) {
     std::array<ir::Bits, plan::kMaxSizeFacts + compile::kMaxScratchTensors * 2 * ir::kMaxRank>
         values;
     sizes.run(binding_.inputs.items(), values);

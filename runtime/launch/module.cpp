@@ -27,6 +27,11 @@ const char* type_name(const language::Parameter& declared) {
   return ir::name_of(declared.dtype);
 }
 
+bool is_named_ragged(const host::Config& config, const std::string& name) {
+  const auto& names = std::get<host::Setting::List>(config.settings().at("runtime.ragged").value);
+  return std::ranges::count(names, name) != 0;
+}
+
 Parameter describe(const language::Parameter& declared) {
   Parameter parameter = {declared, declared.kind, declared.rank};
   for (tb_dtype dtype = 1; is_dtype(dtype) && declared.is_tensor(); ++dtype) {
@@ -84,15 +89,15 @@ Kernel::Kernel(const host::Host& owner, const compile::Source& text, const langu
       declared(kernel),
       source(text.file()),
       parameters(describe(kernel)),
+      stays_ragged(is_named_ragged(owner.config(), kernel.name)),
       specialisations(text, kernel, held),
       tunings(owner.cache(), *source, kernel, held),
       decisions(CheckedLaunch::make_decisions(parameters)) {}
 
 struct Module::Made {
   Made(const Module& module, size_t number)
-      : held(module.bundle_
-                 ? std::make_unique<compile::bundle::HeldKernel>(*module.bundle_, number)
-                 : nullptr),
+      : held(module.bundle_ ? std::make_unique<compile::bundle::HeldKernel>(*module.bundle_, number)
+                            : nullptr),
         kernel(module.host_, module.source_,
                held ? held->declared() : module.source_.parsed().kernels[number], held.get()) {}
 

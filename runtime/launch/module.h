@@ -41,6 +41,7 @@ class Kernel {
   const language::Kernel& declared;
   const compile::SharedSource source;
   const std::vector<Parameter> parameters;
+  const bool stays_ragged;  ///< `runtime.ragged` names it.
   const compile::Specialisations specialisations;
   const Tunings tunings;
   mutable Memo decisions;  ///< Of `CheckedLaunch`.

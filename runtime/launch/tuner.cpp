@@ -59,6 +59,8 @@ class Tuner {
     return best_seconds_ < kNever ? std::optional(best_) : std::nullopt;
   }
 
+  bool accepts(const Choice& choice) const { return program_for(choice) != nullptr; }
+
  private:
   static constexpr double kNever = std::numeric_limits<double>::infinity();
 
@@ -66,7 +68,7 @@ class Tuner {
   Choice first_accepted() const {
     Choice choice;
     for (size_t tries = 0; tries < kMostRefusals; ++tries) {
-      if (program_for(choice) != nullptr) return choice;
+      if (accepts(choice)) return choice;
       const auto steps = [&](const Binding::OpenConstant& open) {
         uint16_t& pick = choice.picks[open.number];
         pick = (pick + 1) % open.parameter->tune_keys.size();
@@ -172,18 +174,24 @@ void tune(const Kernel& kernel, const host::Device* named, host::Stream stream, 
   const host::Device& device = *check_placement(kernel, named, binding, Purpose::Run);
   const TuningTable* table = kernel.tunings.on(device);
   if (table == nullptr || table->is_sealed()) return;
-  const uint64_t size_class = binding.size_class(kernel);
-  if (table->find(size_class) != nullptr || device.is_capturing(stream)) return;
+  Tuner tuner(kernel, device, stream, binding, arguments);
+  uint64_t size_class = binding.size_class(kernel);
+  const auto is_tuned = [&] {
+    for (; const Choice* choice = table->find(size_class);
+         size_class = TuningTable::class_after(size_class)) {
+      if (tuner.accepts(*choice)) return true;
+    }
+    return false;
+  };
+  if (is_tuned() || device.is_capturing(stream)) return;
   table->refresh();
-  if (table->find(size_class) != nullptr) return;
+  if (is_tuned()) return;
 
   // Timing nothing waits for the stream: an earlier launch's fault must not pass for a trial's.
   device.time(stream, [] {});
   device.raise_pending_fault();
   try {
-    const std::optional<Choice> best =
-        Tuner(kernel, device, stream, binding, arguments).search(options);
-    if (best) table->add(size_class, *best);
+    if (const std::optional<Choice> best = tuner.search(options)) table->add(size_class, *best);
   } catch (const Error& error) {
     // The tensors may not hold their data yet, or there may be no room for copies.
     const auto* placed = dynamic_cast<const host::FileError*>(&error);

@@ -69,6 +69,9 @@ class TuningTable {
     return row != nullptr ? &row->choice : nullptr;
   }
 
+  /// Where a class's choice is refused for some of its sizes, those make up this further class.
+  static uint64_t class_after(uint64_t size_class) { return size_class + 1; }
+
   /// Takes in what other processes have stored since. A size class never changes its choice within
   /// a process, since a prepared launch relies on it.
   void refresh() const;

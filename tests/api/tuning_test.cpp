@@ -84,9 +84,40 @@ TEST_F(Tuning, ResultsLastOnDiskByTheirSizeClass) {
 TEST_F(Tuning, NeverMakesALaunchFail) {
   const tb::Kernel kernel = on_card(kTuned);
   prepare(kernel, tb::args(vector(240)));
-  EXPECT_THAT(prepare(kernel, tb::args(vector(256))), HasSubstr(untuned));
+  kernel(vector(256));
+  EXPECT_THAT(prepare(kernel, tb::args(vector(256))), HasSubstr(R"({"A":8,"B":1002})"));
+  EXPECT_THAT(prepare(kernel, tb::args(vector(240))), HasSubstr(best));
   EXPECT_THAT(prepare(kernel, tb::args(vector(1000))), HasSubstr(R"({"A":8,"B":1002})"));
   EXPECT_THAT(refusal_of([&] { kernel.prepare(tb::args(vector(7))); }), is_error("contract"));
+}
+
+TEST_F(Tuning, FindsValuesWhereTheFirstAndTheStoredOnesAreRefused) {
+  const char* source = R"(@kernel
+def k(y: Out[f32, 1], A: Const = tune(2, 3, 4, 5, 6, 7, 8, 9, 10), B: Const = tune(1, 2, 3, 4, 5, 6, 7, 8)):
+    require(y.shape[0] == A * 10 + B)
+    for i in grid(1):
+        y[i] = 1.0
+)";
+  const tb::Kernel kernel = on_card(source);
+  EXPECT_THAT(prepare(kernel, tb::args(vector(43))), HasSubstr(R"({"A":4,"B":3})"));
+  EXPECT_THAT(prepare(kernel, tb::args(vector(52))), HasSubstr(R"({"A":5,"B":2})"));
+  const tb::Kernel later = on_card(source);
+  EXPECT_NO_THROW(later(vector(52)));
+  EXPECT_NO_THROW(later(vector(43)));
+}
+
+TEST_F(Tuning, TheConfigurationCanKeepAKernelRagged) {
+  const auto plan = [&](const char* names) {
+    const tb::Runtime fresh = start(std::string("runtime.ragged = ") + names);
+    const tb::Tensor half(nullptr, TB_F16, {32, 32}, {}, {}, TB_TENSOR_PLACEHOLDER);
+    const tb::Tensor sums(nullptr, TB_F32, {32, 32}, {}, {}, TB_TENSOR_PLACEHOLDER);
+    return fresh.compile("a.tb", kProduct)
+        .kernel("k")
+        .explain(tb::args(half, half, sums))
+        .emit("ir");
+  };
+  EXPECT_THAT(plan("['k']"), AllOf(HasSubstr("mask="), HasSubstr("align=16")));
+  EXPECT_THAT(plan("['other']"), Not(HasSubstr("mask=")));
 }
 
 TEST_F(Tuning, NothingIsTunedUnderCapture) {
@@ -105,6 +136,7 @@ def k(y: Out[f32, 2]):
   const auto refused = is_error("contract", "2 x 3 blocks cannot be split into clusters of 4");
   EXPECT_THAT(refusal_of([&] { kernel(y); }), refused);
   EXPECT_THAT(refusal_of([&] { kernel.prepare(tb::args(y)); }), refused);
+  EXPECT_THAT(refusal_of([&] { kernel.record(tb::args(y)); }), refused);
   EXPECT_THAT(refusal_of([&] { recorded.set(tb::args(y)); }), refused);
   EXPECT_THAT(refusal_of([&] { tb::first_supported({kernel.candidate(tb::args(y))}); }), refused);
 }

@@ -202,7 +202,8 @@ def test_a_cluster_stays_in_step_without_the_copy_engine(device):
 
 @pytest.mark.parametrize("transposed", [False, True])
 @pytest.mark.parametrize(
-    "bm, bn, m, n, margin", [(64, 128, 100, 200, 16), (64, 192, 60, 141, 3), (128, 256, 9, 256, 16)]
+    "bm, bn, m, n, margin", [(64, 128, 100, 200, 16), (64, 192, 60, 141, 3), (128, 256, 9, 256, 16),
+ (64, 128, 200, 321, 16), (64, 128, 190, 320, 1), (64, 256, 130, 8, 16)]
 )
 def test_the_last_blocks_are_cut_into_parts(device, transposed, bm, bn, m, n, margin):
     a, b = matrix(m, 40, np.float16), matrix(40, n, np.float16, transposed, seed=1)
@@ -394,3 +395,20 @@ def mirrored(a: In[f16, 2], b: In[f16, 2], c: Out[f32, 2]):
     c = np.zeros((512, 32), np.float32)
     device.run(kernel, a, b, c)
     np.testing.assert_array_equal(c.reshape(8, 64, 32)[:, ::-1].reshape(512, 32), wide(a) @ wide(b))
+
+
+@pytest.mark.parametrize("cluster, code", [(3, "contract"), (16, "limit")])
+def test_a_cluster_that_cannot_run_is_refused_on_every_path(device, cluster, code):
+    if code == "limit" and device.name not in ("sim:cuda", "cuda:0"):
+        pytest.skip("it has no clusters, and runs the blocks singly")
+    a, c = matrix(256, 256, np.float16), np.zeros((256, 256), np.float32)
+    kernel = MODULE.matmul.on(device.name)
+    with device.place(a, a, c) as placed:
+        named = dict(zip("abc", placed, strict=True))
+        recorded = kernel.record(**named)
+        paths = kernel, kernel.record, recorded.set, kernel.prepare, tb.first_supported(kernel)
+        for path in paths:
+            with pytest.raises(tb.Error, match=f"clusters? of {cluster}") as error:
+                path(**named, cluster=cluster)
+            assert error.value.code == ("contract" if path is paths[-1] else code)
+    assert not c.any()

@@ -77,7 +77,11 @@ class KernelPrinter {
                         recipe.threads, recipe.is_persistent ? ", 1" : "", name, parameters);
     if (recipe.shared_bytes > 0) {
       out_ += "  extern __shared__ __align__(1024) u8 shared_bytes[];\n";
-      out_ += "  const u32 shared = __cvta_generic_to_shared(shared_bytes);\n";
+      // Without the shuffle, a role would read it from a special register again in every trip.
+      out_ += recipe.is_persistent
+                  ? "  const u32 shared = __shfl_sync(~0u, "
+                    "(u32)__cvta_generic_to_shared(shared_bytes), 0);\n"
+                  : "  const u32 shared = __cvta_generic_to_shared(shared_bytes);\n";
     }
     for (size_t k = 0; k < kernel_.tables.size(); ++k) {
       out_ += fmt::format("  static const i32 table{}[] = {{", k);
@@ -199,9 +203,12 @@ class KernelPrinter {
 
   void print_loop(const Instruction& loop) {
     std::vector<Operand> sums;
-    for (const Register sum : resident_.empty() ? sums_only_added_to(loop) : std::vector<Register>{}) {
+    for (const Register sum :
+         resident_.empty() ? sums_only_added_to(loop) : std::vector<Register>{}) {
       sums.push_back({name(sum), kernel_.dtype_of(sum)});
-      declarations_ += fmt::format(".reg .{} {}{};", sums.back().dtype == DType::F32 ? "f32" : "s32", kResidentPrefix, name(sum));
+      declarations_ +=
+          fmt::format(".reg .{} {}{};", sums.back().dtype == DType::F32 ? "f32" : "s32",
+                      kResidentPrefix, name(sum));
     }
     if (!sums.empty()) line("{}", move_statement(resident_ = sums, true));
     // Each role has few registers to spare, and its loops are long already.
@@ -240,6 +247,7 @@ class KernelPrinter {
       case Code::Shuffle: return fmt::format("__shfl_sync(~0u, {}, {})", in[0].text, in[1].text);
       case Code::ShuffleXor:
         return fmt::format("__shfl_xor_sync(~0u, {}, {})", in[0].text, immediate);
+      case Code::Elect: return "is_elected()";
       case Code::HasFaulted: return "__syncthreads_or(*(volatile u32*)claim)";
       default: fail_internally("an instruction has no form in CUDA C++");
     }
@@ -380,7 +388,7 @@ class KernelPrinter {
   /// How to write each register that is declared. A constant stands for itself.
   std::vector<std::string> names_;
   std::vector<Operand> resident_;  ///< The sums that are in PTX registers at present.
-  std::string declarations_;  ///< Of all such registers.
+  std::string declarations_;       ///< Of all such registers.
   size_t depth_ = 0;
   std::set<const Instruction*> waits_;  ///< For the launch before, ahead of these.
 };

@@ -10,7 +10,9 @@ using gpu::Code;
 using ir::DType;
 using Operands = std::span<const Operand>;
 
-std::string resident_name(const Operand& sum) { return fmt::format("{}{}", kResidentPrefix, sum.text); }
+std::string resident_name(const Operand& sum) {
+  return fmt::format("{}{}", kResidentPrefix, sum.text);
+}
 
 /// Collects the arguments of an `asm`, outputs first, and gives the placeholder of each.
 class Asm {
@@ -217,7 +219,8 @@ std::string move_statement(const std::vector<Operand>& sums, bool is_inward) {
   for (const Operand& sum : sums) {
     std::string own = is_inward ? code.inputs({&sum, 1}) : code.outputs({&sum, 1}, '=');
     own = own.substr(1, own.size() - 2);  // It is no vector.
-    ptx += fmt::format(fmt::runtime(is_inward ? "mov.b32 {0}, {1};" : "mov.b32 {1}, {0};"), resident_name(sum), own);
+    ptx += fmt::format(fmt::runtime(is_inward ? "mov.b32 {0}, {1};" : "mov.b32 {1}, {0};"),
+                       resident_name(sum), own);
   }
   return code.finish(ptx);
 }
@@ -241,6 +244,12 @@ std::string matrix_statement(const Named& named, const std::string& when, int ar
       return code.finish(fmt::format("ldmatrix.sync.aligned.m8n8.x{}{}.shared.b16 {}, {};",
                                      results.size(), instruction.transposes ? ".trans" : "", words,
                                      code.shared(operands[0], immediate)));
+    }
+    case Code::StoreMatrices: {
+      const std::string place = code.shared(operands[0], immediate);
+      return code.finish(fmt::format("stmatrix.sync.aligned.m8n8.x{}{}.shared.b16 {}, {};",
+                                     operands.size() - 1, instruction.transposes ? ".trans" : "",
+                                     place, code.inputs(Operands(operands).subspan(1))));
     }
     case Code::WaveProduct: return wave_product(code, instruction, results, operands);
     case Code::ShedRegisters:

@@ -212,6 +212,10 @@ std::string prelude_for(std::string_view kernels, int architecture, bool outline
   functions.push_back({"cluster_size", R"(INLINE i32 cluster_size() {
   i32 r; asm("mov.u32 %0, %%cluster_nctarank;" : "=r"(r)); return r;
 })"});
+  functions.push_back({"is_elected", R"(INLINE bool is_elected() {
+  u32 r; asm volatile("{ .reg .pred p; elect.sync _|p, -1; selp.u32 %0, 1, 0, p; }" : "=r"(r));
+  return r;
+})"});
   functions.push_back({"TensorMap", "struct alignas(64) TensorMap { u8 opaque[128]; };"});
 
   // Each comes after those that it calls, so one pass from the end finds all that are needed.

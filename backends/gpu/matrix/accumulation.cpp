@@ -69,9 +69,20 @@ bool has_separate_columns(const Dataflow& dataflow, const Nesting& nesting,
   });
 }
 
+/// Whether its columns start at the coordinate of `range`, and are cut off where that stops.
+bool has_columns_along(const ir::Access& access, const ir::Op& block_loop, int range) {
+  return std::ranges::any_of(access.axes, [&](const ir::AccessAxis& axis) {
+    const ir::Bound& bound = axis.bound;
+    return bound.lane_axis == 1 && bound.step == 1 && bound.high == ir::Check::Lane &&
+           bound.start == block_loop.regions[0].arguments[range] &&
+           bound.upper == block_loop.as<ir::Grid>().ranges[range].stop;
+  });
+}
+
 }  // namespace
 
-void plan_accumulation(const Dataflow& dataflow, const Nesting& nesting, Pipeline& pipeline) {
+void plan_accumulation(const Dataflow& dataflow, const Nesting& nesting, const ir::Op& block_loop,
+                       Pipeline& pipeline) {
   if (pipeline.products.size() != 1) return;
   const auto& [dot, product] = *pipeline.products.begin();
   const ir::DType element = product.shape.element;
@@ -91,6 +102,9 @@ void plan_accumulation(const Dataflow& dataflow, const Nesting& nesting, Pipelin
   pipeline.parts = static_cast<int>(columns / kPartColumns);
   std::ranges::find(pipeline.feeds, load, &Transfer::op)->parted_axis = is_transposed ? 0 : 1;
   for (Transfer& drain : pipeline.drains) drain.parted_axis = 1;
+  pipeline.has_edge_parts = std::ranges::all_of(pipeline.drains, [&](const Transfer& drain) {
+    return has_columns_along(drain.access(), block_loop, pipeline.schedule.order[0]);
+  });
 }
 
 Accumulator::Accumulator(Block& block, Values& values, const Pipeline& pipeline, const Task& task)

@@ -18,8 +18,10 @@ namespace tilebound::gpu::matrix {
 /// The longest row of a panel holds this many 16-bit lanes.
 inline constexpr int64_t kPartColumns = 64;
 
-/// Sets the pipeline's `accumulation` and `parts`, and the transfers' `parted_axis`.
-void plan_accumulation(const Dataflow& dataflow, const Nesting& nesting, Pipeline& pipeline);
+/// Sets the pipeline's `accumulation`, `parts` and `has_edge_parts`, and the transfers'
+/// `parted_axis`.
+void plan_accumulation(const Dataflow& dataflow, const Nesting& nesting, const ir::Op& block_loop,
+                       Pipeline& pipeline);
 
 /// The sums, as the computing threads hold them.
 class Accumulator {

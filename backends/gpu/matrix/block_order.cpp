@@ -1,6 +1,7 @@
 #include "backends/gpu/matrix/block_order.h"
 
 #include <algorithm>
+#include <span>
 
 #include "backends/gpu/matrix/accumulation.h"
 #include "backends/gpu/matrix/cluster.h"
@@ -27,8 +28,9 @@ int choose_group(const Dataflow& dataflow, const ir::Op& block_loop, const Pipel
   return has_own_operand(order[0], order[1]) && has_own_operand(order[1], order[0]) ? kGroup : 1;
 }
 
-// A part reads all of the left operand, and so takes about half as long again as its share. The
-// last round's blocks are cut where that still ends it sooner.
+// The order is: the whole blocks, the parts of those that are cut, and the blocks of a narrow edge.
+// A part reads all of the left operand, and so takes far more than its share of the time. The last
+// round's blocks are therefore cut only where all parts still fit that round.
 BlockOrder::BlockOrder(ThreadBuilder& builder, Values& values, const ir::Op& block_loop,
                        const Pipeline& pipeline, int group)
     : builder_(builder),
@@ -36,24 +38,48 @@ BlockOrder::BlockOrder(ThreadBuilder& builder, Values& values, const ir::Op& blo
       block_loop_(block_loop),
       pipeline_(pipeline),
       group_(group),
+      edge_blocks_(builder.constant(DType::U64, 0)),
       blocks_(builder.constant(DType::U64, 1)) {
   for (const int k : pipeline.schedule.order) {
     const ir::Value count = block_loop.as<ir::Grid>().ranges[k].count;
     counts_.push_back(builder.cast(values.scalar(count), DType::U64));
-    blocks_ = builder.binary(OpKind::Mul, blocks_, counts_.back());
   }
+  if (pipeline.has_edge_parts) set_edge_aside();
+  for (const Register count : counts_) blocks_ = builder.binary(OpKind::Mul, blocks_, count);
   whole_blocks_ = blocks_;
   if (pipeline.parts == 1) return;
   const Register all = builder.cast(builder.pure(Code::BlockCount, DType::I64, 0), DType::U64);
   const Register last = builder.binary(OpKind::Mod, blocks_, all);
-  const Register pays =
-      builder.binary(OpKind::LessEqual, builder.binary(OpKind::Mul, last, pipeline.parts),
-                     builder.binary(OpKind::Mul, all, pipeline.parts / 2));
-  whole_blocks_ = builder.select(pays, builder.sub(blocks_, last), blocks_);
+  const Register parts =
+      builder.add(builder.binary(OpKind::Mul, last, pipeline.parts), edge_blocks_);
+  whole_blocks_ = builder.select(builder.binary(OpKind::LessEqual, parts, all),
+                                 builder.sub(blocks_, last), blocks_);
+}
+
+void BlockOrder::set_edge_aside() {
+  const ir::Range& range = block_loop_.as<ir::Grid>().ranges[pipeline_.schedule.order[0]];
+  const Register trip = builder_.binary(OpKind::Sub, values_.scalar(range.count), 1);
+  const Register start = builder_.add(
+      values_.scalar(range.start), builder_.binary(OpKind::Mul, trip, values_.scalar(range.step)));
+  const Register is_narrow = builder_.binary(OpKind::LessEqual, values_.scalar(range.stop),
+                                             builder_.binary(OpKind::Add, start, kPartColumns));
+  edge_blocks_ = builder_.cast(is_narrow, DType::U64);
+  counts_[0] = builder_.sub(counts_[0], edge_blocks_);
+  for (const Register count : std::span(counts_).subspan(1))
+    edge_blocks_ = builder_.binary(OpKind::Mul, edge_blocks_, count);
 }
 
 Task BlockOrder::enter_next(Register round) const {
   Register number = deal(round);
+  const Register first_edge = builder_.add(
+      whole_blocks_,
+      builder_.binary(OpKind::Mul, builder_.sub(blocks_, whole_blocks_), pipeline_.parts));
+  builder_.leave_if(
+      builder_.binary(OpKind::LessEqual, builder_.add(first_edge, edge_blocks_), number),
+      Code::Break);
+  const Register is_edge = pipeline_.has_edge_parts
+                               ? builder_.binary(OpKind::LessEqual, first_edge, number)
+                               : builder_.boolean(false);
   Task task{.is_part = builder_.boolean(false), .first_column = builder_.i32(0)};
   if (pipeline_.parts > 1) {
     task.is_part = builder_.binary(OpKind::LessEqual, whole_blocks_, number);
@@ -62,11 +88,13 @@ Task BlockOrder::enter_next(Register round) const {
         builder_.cast(builder_.binary(OpKind::FloorDiv, part, pipeline_.parts), DType::U64);
     const Register place =
         builder_.cast(builder_.binary(OpKind::Mod, part, pipeline_.parts), DType::I32);
-    task.first_column = builder_.binary(OpKind::Mul, place, kPartColumns);
-    number = builder_.select(task.is_part, builder_.add(whole_blocks_, block), number);
+    task.first_column = builder_.select(is_edge, builder_.i32(0),
+                                        builder_.binary(OpKind::Mul, place, kPartColumns));
+    number =
+        builder_.select(is_edge, builder_.sub(number, first_edge),
+                        builder_.select(task.is_part, builder_.add(whole_blocks_, block), number));
   }
-  builder_.leave_if(builder_.binary(OpKind::LessEqual, blocks_, number), Code::Break);
-  task.is_abreast = is_abreast(number, define_coordinates(number));
+  task.is_abreast = is_abreast(number, define_coordinates(number, is_edge));
   return task;
 }
 
@@ -85,7 +113,9 @@ Register BlockOrder::deal(Register round) const {
                        DType::U64);
 }
 
-BlockOrder::Run BlockOrder::define_coordinates(Register number) const {
+BlockOrder::Run BlockOrder::define_coordinates(Register number, Register is_edge) const {
+  Registers counts = counts_;
+  counts[0] = builder_.select(is_edge, builder_.constant(DType::U64, 1), counts[0]);
   const std::vector<int>& order = pipeline_.schedule.order;
   const auto times = [&](Register a, Register b) { return builder_.binary(OpKind::Mul, a, b); };
   /// Takes the lowest digit off `from`.
@@ -96,18 +126,19 @@ BlockOrder::Run BlockOrder::define_coordinates(Register number) const {
   Run run;
   Registers trips;
   if (group_ > 1) {
-    Register plane = order.size() == 2 ? number : digit(number, times(counts_[0], counts_[1]));
-    const Register height = builder_.binary(OpKind::Min, counts_[1], group_);
-    Register within = digit(plane, times(height, counts_[0]));
+    Register plane = order.size() == 2 ? number : digit(number, times(counts[0], counts[1]));
+    const Register height = builder_.binary(OpKind::Min, counts[1], group_);
+    Register within = digit(plane, times(height, counts[0]));
     const Register first = times(plane, height);
-    run.length = builder_.binary(OpKind::Min, height, builder_.sub(counts_[1], first));
+    run.length = builder_.binary(OpKind::Min, height, builder_.sub(counts[1], first));
     run.place = digit(within, run.length);
     trips = {within, builder_.add(first, run.place)};
   }
   while (trips.size() < order.size()) {
     trips.push_back(trips.size() + 1 == order.size() ? number
-                                                     : digit(number, counts_[trips.size()]));
+                                                     : digit(number, counts[trips.size()]));
   }
+  trips[0] = builder_.select(is_edge, counts_[0], trips[0]);
   for (size_t k = 0; k < order.size(); ++k) {
     const ir::Range& range = block_loop_.as<ir::Grid>().ranges[order[k]];
     const Register distance =

@@ -34,7 +34,8 @@ class BlockOrder {
   };
 
   Register deal(Register round) const;
-  Run define_coordinates(Register number) const;
+  void set_edge_aside();
+  Run define_coordinates(Register number, Register is_edge) const;
   Register is_abreast(Register number, Run run) const;
 
   ThreadBuilder& builder_;
@@ -43,7 +44,8 @@ class BlockOrder {
   const Pipeline& pipeline_;
   int group_;
   // All are u64.
-  Registers counts_;  ///< From the fastest range on.
+  Registers counts_;      ///< From the fastest range on, without the edge.
+  Register edge_blocks_;  ///< Those of its last trip, where each is a single part.
   Register blocks_;
   Register whole_blocks_;  ///< The others are cut into parts.
 };

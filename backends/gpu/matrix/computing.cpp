@@ -187,7 +187,12 @@ void Computing::take_feed(const ir::Op& load) {
 std::string Computing::give_drain(const ir::Op& store) {
   const Tile tile = values_.tile(store.operands[0]);
   const Stage stage = rings_.at(&store).acquire();
-  stage.tile.write(tile);
+  const auto is_group = [](const auto& entry) { return entry.second.is_group(); };
+  if (std::ranges::any_of(pipeline_.products, is_group)) {
+    stage.tile.write_matrices(tile);
+  } else {
+    stage.tile.write(tile);
+  }
   hand_over(block_, rings_.at(&store).transfer(), stage.handover);
   const std::string text = "handed to the storers, who move 16 bytes at a time";
   return store.as<ir::Access>().align < kChunkBytes ? text + " and realign each row" : text;

@@ -84,7 +84,7 @@ class KernelLowering {
     block_.thread =
         builder_.bounded(builder_.pure(Code::ThreadId, DType::I32, 0), 0, pipeline_.threads() - 1);
     block_.shared_base = builder_.i32(pipeline_.bytes);
-    plan_accumulation(dataflow_, nesting_, pipeline_);
+    plan_accumulation(dataflow_, nesting_, block_loop_, pipeline_);
     number_tensor_maps();
     order_.emplace(builder_, values_, block_loop_, pipeline_, group_);
     // The shuffle shows the vendor's compiler that a wave agrees on it.

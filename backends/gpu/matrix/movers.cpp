@@ -119,64 +119,84 @@ class Rows {
   std::vector<Instruction> held_;
 };
 
-void copy_boxes(const Crew& crew, const Transfer& feed, const Stage& stage) {
+/// Where the tile starts along each axis of the tensor map, in elements. A box that starts further
+/// out than the limit lies wholly outside the tensor, as it does there.
+Registers corner_of(const Crew& crew, const Transfer& feed) {
   ThreadBuilder& builder = crew.block.builder;
-  const Panels& panels = feed.panels;
-  // A box that starts further out than this lies wholly outside the tensor, as it does here.
+  const ir::Value guard = feed.access().mask.guard;
   Registers corner;
   for (const int axis : feed.map_axes) {
-    const Register start = crew.values.scalar(feed.access().axes[axis].bound.start);
-    const Register near = builder.binary(OpKind::Max, start, -kMaxMapPosition);
-    corner.push_back(builder.cast(builder.binary(OpKind::Min, near, kMaxMapPosition), DType::I32));
+    const ir::Bound& bound = feed.access().axes[axis].bound;
+    Register start = crew.values.scalar(bound.start);
+    if (guard || bound.low != ir::Check::Proven)
+      start = builder.binary(OpKind::Max, start, -kMaxMapPosition);
+    if (guard || bound.high != ir::Check::Proven)
+      start = builder.binary(OpKind::Min, start, kMaxMapPosition);
+    corner.push_back(builder.cast(start, DType::I32));
   }
-  if (const ir::Value guard = feed.access().mask.guard) {
+  if (guard)
     corner[1] = builder.select(crew.values.scalar(guard), corner[1], builder.i32(-kMaxMapPosition));
+  return corner;
+}
+
+/// In one thread. With a `parted_axis`, it copies only the task's part.
+void start_boxes(const Crew& crew, const Transfer& feed, const Stage& stage, bool is_multicast,
+                 int parted_axis) {
+  ThreadBuilder& builder = crew.block.builder;
+  const Panels& panels = feed.panels;
+  Registers corner = corner_of(crew, feed);
+  Register address = stage.address;
+  Panels copied = panels;
+  if (parted_axis != ir::kNoAxis) {
+    copied.type.shape[parted_axis] = kPartColumns;
+    Register& start = corner[parted_axis == panels.inner_axis ? 0 : 1];
+    start = builder.add(start, crew.task.first_column);
+    address = stage.tile.address_from(parted_axis, crew.task.first_column);
   }
-  const Register is_part =
-      feed.parted_axis != ir::kNoAxis ? crew.task.is_part : builder.boolean(false);
+  builder.emit({.code = Code::Arrive, .operands = {stage.handover, builder.i32(copied.bytes())}});
   // Packed elements count as bytes.
   const int64_t per_unit = ir::is_packed(panels.type.dtype) ? 2 : 1;
   corner[0] = builder.binary(OpKind::FloorDiv, corner[0], per_unit);
-  const auto copy_all = [&](bool is_multicast) {
-    int64_t number = 0;
-    const int64_t box_columns = panels.row_bytes() / panels.element_bytes() * per_unit;
-    for (int64_t column = 0; column < panels.columns(); column += box_columns) {
-      for (int64_t row = 0; row < panels.rows(); row += box_rows(feed)) {
-        Instruction box{.code = Code::CopyBox,
-                        .operands = {stage.address, stage.handover,
-                                     builder.binary(OpKind::Add, corner[0], column / per_unit),
-                                     builder.binary(OpKind::Add, corner[1], row)},
-                        .immediate = panels.plain_offset(row, column),
-                        .map = feed.map,
-                        .is_multicast = is_multicast};
-        if (is_multicast) {
-          box.when = builder.binary(OpKind::Equal, cluster_rank(builder), number++ % feed.sharers);
-        } else {
-          const int64_t first = feed.parted_axis == panels.inner_axis ? column : row;
-          box.when = builder.binary(OpKind::Or, builder.negation(is_part),
-                                    builder.binary(OpKind::Equal, crew.task.first_column, first));
-        }
-        box.operands.insert(box.operands.end(), corner.begin() + 2, corner.end());
-        builder.emit(std::move(box));
+  const int64_t box_columns = panels.row_bytes() / panels.element_bytes() * per_unit;
+  int64_t number = 0;
+  for (int64_t column = 0; column < copied.columns(); column += box_columns) {
+    for (int64_t row = 0; row < copied.rows(); row += box_rows(feed)) {
+      Instruction box{.code = Code::CopyBox,
+                      .operands = {address, stage.handover,
+                                   builder.binary(OpKind::Add, corner[0], column / per_unit),
+                                   builder.binary(OpKind::Add, corner[1], row)},
+                      .immediate = panels.plain_offset(row, column),
+                      .map = feed.map,
+                      .is_multicast = is_multicast};
+      if (is_multicast) {
+        box.when = builder.binary(OpKind::Equal, cluster_rank(builder), number++ % feed.sharers);
       }
+      box.operands.insert(box.operands.end(), corner.begin() + 2, corner.end());
+      builder.emit(std::move(box));
     }
-  };
+  }
+}
+
+void copy_boxes(const Crew& crew, const Transfer& feed, const Stage& stage) {
+  ThreadBuilder& builder = crew.block.builder;
   const auto copy = [&] {
-    const int64_t part_bytes =
-        panels.bytes() * kPartColumns / panels.type.shape[std::max(feed.parted_axis, 0)];
-    const Register bytes =
-        builder.select(is_part, builder.i32(part_bytes), builder.i32(panels.bytes()));
-    builder.emit({.code = Code::Arrive, .operands = {stage.handover, bytes}});
+    // A cluster's blocks are never cut into parts.
+    const Register is_special = feed.sharers > 1                  ? crew.task.is_abreast
+                                : feed.parted_axis != ir::kNoAxis ? crew.task.is_part
+                                                                  : builder.boolean(false);
     builder.branch(
-        feed.sharers > 1 ? crew.task.is_abreast : builder.boolean(false), [&] { copy_all(true); },
-        [&] { copy_all(false); });
+        is_special, [&] { start_boxes(crew, feed, stage, feed.sharers > 1, feed.parted_axis); },
+        [&] { start_boxes(crew, feed, stage, false, ir::kNoAxis); });
   };
+  const int wave = crew.block.wave_size;
+  const Register is_first_wave = crew.threads == wave
+                                     ? builder.boolean(true)
+                                     : builder.binary(OpKind::Less, crew.thread, wave);
   // No thread may still be waiting for this stage when it comes round again.
   builder.emit({.code = Code::Barrier, .scope = Scope::Wave});
-  builder.branch(builder.binary(OpKind::Equal, crew.thread, 0), copy, [&] {
-    if (crew.threads == crew.block.wave_size) return;
-    builder.emit(
-        {.code = Code::Arrive, .operands = {stage.handover}, .when = leads_wave(crew.block)});
+  builder.branch(builder.emit({.code = Code::Elect}, {DType::Bool})[0], [&] {
+    builder.branch(is_first_wave, copy,
+                   [&] { builder.emit({.code = Code::Arrive, .operands = {stage.handover}}); });
   });
 }
 

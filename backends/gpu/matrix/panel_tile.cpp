@@ -167,16 +167,16 @@ Tile PanelTile::read(const Layout& layout, const Position& corner) const {
   return tile;
 }
 
-std::optional<Tile> PanelTile::read_matrices(const Layout& layout, const Position& corner) const {
+std::vector<PanelTile::Matrices> PanelTile::matrices_of(const Layout& layout,
+                                                        const Position& corner) const {
   const int bytes = panels_.element_bytes();
-  if (bytes > kWordBytes || ir::is_packed(panels_.type.dtype) || has_surplus(layout))
-    return std::nullopt;
+  if (bytes > kWordBytes || ir::is_packed(panels_.type.dtype) || has_surplus(layout)) return {};
   const int outer = 1 - panels_.inner_axis;
   const int word_bits = bits_for(kWordBytes / bytes);
   const bool transposes = bytes == 2 && has_matrix_lanes(layout, outer, word_bits);
   const int word_axis = transposes ? outer : panels_.inner_axis;
   const std::vector<LaneBit> bits = matrix_bits(layout, word_axis, word_bits);
-  if (!has_matrix_lanes(layout, word_axis, word_bits) || bits.empty()) return std::nullopt;
+  if (!has_matrix_lanes(layout, word_axis, word_bits) || bits.empty()) return {};
 
   // The layout in which each thread has the first lanes of the rows that it names.
   Layout naming = layout;
@@ -185,34 +185,60 @@ std::optional<Tile> PanelTile::read_matrices(const Layout& layout, const Positio
   naming.threads[4] = bits.size() > 1 ? bits[1] : LaneBit{};
   Lane named = Lanes(*block_, naming).lane(0);
 
-  ThreadBuilder& builder = block_->builder;
-  const ir::DType dtype = panels_.type.dtype;
   const Slots slots(layout);
-  Tile tile{layout, Registers(slots.size())};
+  std::vector<bool> is_covered(slots.size());
+  std::vector<Matrices> all;
   for (size_t slot = 0; slot < slots.size(); ++slot) {
-    if (tile.slots[slot]) continue;
+    if (is_covered[slot]) continue;
     const Position first = slots.position(slot);
     for (const int axis : {0, 1}) named[axis].fixed = first[axis];
-    Instruction load = access_at(named, corner);
-    load.code = Code::LoadMatrices;
-    load.transposes = transposes;
-    const Registers words =
-        builder.emit(load, std::vector(size_t{1} << bits.size(), ir::DType::U32));
-    for (size_t word = 0; word < words.size(); ++word) {
+    Matrices& matrices = all.emplace_back(Matrices{access_at(named, corner)});
+    matrices.access.transposes = transposes;
+    for (size_t word = 0; word < size_t{1} << bits.size(); ++word) {
       Position position = first;
       for (size_t k = 0; k < bits.size(); ++k) {
         position[bits[k].axis] |= static_cast<int64_t>(word >> k & 1) << bits[k].bit;
       }
-      const Registers values =
-          bytes == kWordBytes ? Registers{builder.compute(OpKind::Bitcast, dtype, {words[word]})}
-                              : builder.unpack({words[word]}, dtype);
-      for (const Register value : values) {
-        tile.slots[slots.find(position).value_or(0)] = value;
-        ++position[word_axis];
+      std::vector<size_t>& run = matrices.words.emplace_back();
+      for (int lane = 0; lane < 1 << word_bits; ++lane, ++position[word_axis]) {
+        run.push_back(slots.find(position).value_or(0));
+        is_covered[run.back()] = true;
       }
     }
   }
+  return all;
+}
+
+std::optional<Tile> PanelTile::read_matrices(const Layout& layout, const Position& corner) const {
+  std::vector<Matrices> all = matrices_of(layout, corner);
+  if (all.empty()) return std::nullopt;
+  ThreadBuilder& builder = block_->builder;
+  const ir::DType dtype = panels_.type.dtype;
+  Tile tile{layout, Registers(Slots(layout).size())};
+  for (auto& [load, runs] : all) {
+    load.code = Code::LoadMatrices;
+    const Registers words = builder.emit(std::move(load), std::vector(runs.size(), ir::DType::U32));
+    for (size_t word = 0; word < words.size(); ++word) {
+      const Registers values =
+          runs[word].size() == 1 ? Registers{builder.compute(OpKind::Bitcast, dtype, {words[word]})}
+                                 : builder.unpack({words[word]}, dtype);
+      for (size_t k = 0; k < values.size(); ++k) tile.slots[runs[word][k]] = values[k];
+    }
+  }
   return tile;
+}
+
+void PanelTile::write_matrices(const Tile& tile) const {
+  const bool may = panels_.element_bytes() == 2 && tile.layout.replica_mask() == 0;
+  std::vector<Matrices> all = may ? matrices_of(tile.layout, {0, 0}) : std::vector<Matrices>{};
+  if (all.empty()) return write(tile);
+  ThreadBuilder& builder = block_->builder;
+  for (auto& [store, runs] : all) {
+    store.code = Code::StoreMatrices;
+    for (const std::vector<size_t>& run : runs)
+      store.operands.push_back(builder.pack(pick(tile.slots, run))[0]);
+    builder.emit(std::move(store));
+  }
 }
 
 }  // namespace tilebound::gpu::matrix

@@ -52,11 +52,21 @@ class PanelTile {
   /// A tile with longer rows than these, whose length is then a power of two, gives the part that
   /// starts at column `first`.
   void write(const Tile& tile, int64_t first = 0) const;
+  /// The same, by `StoreMatrices` where the layout has their lanes.
+  void write_matrices(const Tile& tile) const;
   /// The part that starts at `corner`, whose bits the layout leaves alone. It takes `LoadMatrices`
   /// where the layout has their lanes.
   Tile read(const Layout& layout, const Position& corner = {0, 0}) const;
 
  private:
+  /// What one instruction moves between a wave and two or four 8 x 8 matrices.
+  struct Matrices {
+    Instruction access;
+    std::vector<std::vector<size_t>> words;  ///< The slots in each.
+  };
+
+  /// None unless the layout has their lanes.
+  std::vector<Matrices> matrices_of(const Layout& layout, const Position& corner) const;
   Register plain_offset(Register row, Register column) const;
   Instruction access_at(const Lane& lane, const Position& corner) const;
   std::vector<std::vector<size_t>> runs_of(const Lanes& lanes) const;

@@ -91,6 +91,8 @@ struct Pipeline {
   int storers = 0;
   int cluster = 1;
   int parts = 1;  ///< Into which a block of the last round may be cut.
+  /// No column past the end of the fastest range is stored, so a last block may be a single part.
+  bool has_edge_parts = false;
   std::optional<Accumulation> accumulation;
 
   std::map<const ir::Op*, ProductPlan> products;
