@@ -146,38 +146,6 @@ def attention(rounds: int) -> None:
         report("  written plainly", operations, {OURS: plain_seconds, "cuDNN": seconds["cuDNN"]})
 
 
-def w4a16(rounds: int) -> None:
-    """Each contender goes through copies of its weights, which together overflow the cache."""
-    m, n, k, group, copies = 16, 8192, 8192, 128, 8
-    a, out, scales = random(m, k), random(m, n), random(n, k // group)
-    storage = torch.randint(256, (n, k // 2), dtype=torch.uint8, device="cuda")
-    codes = torch.stack([storage & 15, storage >> 4], -1).view(n, k)
-    weights = (codes.float() - 8) * scales.float().repeat_interleave(group, 1)
-    theirs = torch._convert_weight_to_int4pack(storage << 4 | storage >> 4, 8)
-    scales_and_zeros = torch.stack([scales.T, torch.zeros_like(scales.T)], -1).contiguous()
-    ours = [tb.packed(storage.clone(), "u4", (n, k)) for _ in range(copies)]
-    prepared = tb.kernels.w4a16_matmul.prepare(a, ours[0], scales, out)
-    launches: dict[str, list[timing.Run]] = {
-        OURS: [partial(tb.kernels.w4a16_matmul, a, each, scales, out) for each in ours],
-        "cuBLAS bf16": [partial(torch.matmul, a, weights.bfloat16().T, out=out) for _ in ours],
-        "PyTorch int4": [
-            partial(torch._weight_int4pack_mm, a, theirs.clone(), group, scales_and_zeros)
-            for _ in ours
-        ],
-    }
-    replays: dict[str, timing.Run] = {}
-    for name, runs in launches.items():
-        throughput.check(name, runs[0], out, a.float() @ weights.T)
-        graph = torch.cuda.CUDAGraph()
-        with torch.cuda.graph(graph):
-            for run in runs:
-                run()
-        replays[name] = graph.replay
-    seconds = timing.take_turns(replays, timing.gpu_clock, CALLS, rounds)
-    figures = "  ".join(f"{name} {time / copies * 1e6:.1f}" for name, time in seconds.items())
-    print(f"W4A16 {m}x{n}x{k}, {prepared.constants}, in microseconds: {figures}", flush=True)
-
-
 def safety(rounds: int) -> None:
     """The same source and tensors, but `runtime.ragged` names one of the two kernels."""
     a, b, out = random(3, 4096, 4096)
@@ -188,7 +156,9 @@ def safety(rounds: int) -> None:
         "ragged": getattr(tb.compile(source.replace("def product", f"def {RAGGED}")), RAGGED),
     }
     for name, kernel in kernels.items():
-        if ("clips the edges" in str(kernel.explain_for("cuda", *tensors))) != (name == "ragged"):
+        if ("clips the edges" in str(kernel.explain_for("cuda:sm_90a", *tensors))) != (
+            name == "ragged"
+        ):
             raise RuntimeError(f"the {name} kernel has the other variant")
     runs: dict[str, timing.Run] = {name: partial(each, *tensors) for name, each in kernels.items()}
     seconds = race(runs, out, a.float() @ b.float(), 8 * rounds)
@@ -222,7 +192,6 @@ MEASUREMENTS: dict[str, Callable[[int], None]] = {
     "variations": variations,
     "attention": attention,
     "library": library_products.measure,
-    "w4a16": w4a16,
     "safety": safety,
     "compile": first_compile,
 }

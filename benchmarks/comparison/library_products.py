@@ -92,5 +92,7 @@ def measure(rounds: int) -> None:
             runs = {throughput.OURS: case.ours, "PyTorch": case.theirs}
             replays = {name: timing.captured([run] * calls) for name, run in runs.items()}
             seconds = timing.take_turns(replays, timing.gpu_clock, 2, rounds)
-            figures = "  ".join(f"{name} {time / calls * 1e6:.1f}" for name, time in seconds.items())
+            figures = "  ".join(
+                f"{name} {time / calls * 1e6:.1f}" for name, time in seconds.items()
+            )
             print(f"{case.title}, in microseconds: {figures}", flush=True)

@@ -202,8 +202,15 @@ def test_a_cluster_stays_in_step_without_the_copy_engine(device):
 
 @pytest.mark.parametrize("transposed", [False, True])
 @pytest.mark.parametrize(
-    "bm, bn, m, n, margin", [(64, 128, 100, 200, 16), (64, 192, 60, 141, 3), (128, 256, 9, 256, 16),
- (64, 128, 200, 321, 16), (64, 128, 190, 320, 1), (64, 256, 130, 8, 16)]
+    "bm, bn, m, n, margin",
+    [
+        (64, 128, 100, 200, 16),
+        (64, 192, 60, 141, 3),
+        (128, 256, 9, 256, 16),
+        (64, 128, 200, 321, 16),
+        (64, 128, 190, 320, 1),
+        (64, 256, 130, 8, 16),
+    ],
 )
 def test_the_last_blocks_are_cut_into_parts(device, transposed, bm, bn, m, n, margin):
     a, b = matrix(m, 40, np.float16), matrix(40, n, np.float16, transposed, seed=1)
