@@ -7,7 +7,8 @@
 namespace tilebound::cpu {
 
 /// Bundles keep generated code, so this rises whenever anything below changes its form or meaning,
-/// and the host goes on serving each earlier version. A new function for code to call raises it too.
+/// and the host goes on serving each earlier version. A new function for code to call raises it
+/// too.
 inline constexpr int kLinkageVersion = 1;
 
 /// One launch in progress. Generated code only passes it back.

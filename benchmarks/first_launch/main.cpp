@@ -37,7 +37,8 @@ int main(int argc, char** argv) try {
   const double opened = milliseconds();
   module.kernel(argv[2]).on(device).launch(args);
   device.synchronize();
-  std::printf("opened after %.2f ms, first launch finished after %.2f ms\n", opened, milliseconds());
+  std::printf("opened after %.2f ms, first launch finished after %.2f ms\n", opened,
+              milliseconds());
   return 0;
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());

@@ -5,8 +5,7 @@ namespace tilebound::launch {
 
 struct Kernel::Batched {
   Batched(const Kernel& member, uint64_t along)
-      : declared(member.declared.batched(along)),
-        kernel(member.host, member.module, declared) {}
+      : declared(member.declared.batched(along)), kernel(member.host, member.module, declared) {}
 
   const language::Kernel declared;
   const Kernel kernel;

@@ -11,8 +11,7 @@
 
 namespace {
 
-/// How many more entries this process writes whole; negative for all.
-int writes_left = -1;
+bool dies_mid_write = false;
 
 }  // namespace
 
@@ -20,7 +19,7 @@ int writes_left = -1;
 // NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name)
 extern "C" [[gnu::visibility("default")]] size_t fwrite(const void* data, size_t size, size_t count,
                                                         FILE* file) {
-  if (writes_left < 0 || writes_left-- > 0) return (fwrite_unlocked)(data, size, count, file);
+  if (!dies_mid_write) return (fwrite_unlocked)(data, size, count, file);
   (fwrite_unlocked)(data, size, count / 2, file);
   std::fflush(file);
   return std::raise(SIGKILL);
@@ -100,11 +99,11 @@ TEST_F(SharedCache, IsFilledByThirtyTwoProcessesWhileSomeAreKilledMidWrite) {
       close(gate[1]);
       // The first does not wait, so it is sure to find an entry to write.
       if (char none = 0; k > 0 && read(gate[0], &none, 1) != 0) _exit(2);
-      if (k % 4 == 0) writes_left = 0;
+      dies_mid_write = k % 4 == 0;
     }));
     if (k == 0) {
-ASSERT_TRUE(WIFSIGNALED(status_of(children[0])));
-}
+      ASSERT_TRUE(WIFSIGNALED(status_of(children[0])));
+    }
   }
   close(gate[1]);
   close(gate[0]);
