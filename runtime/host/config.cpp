@@ -7,6 +7,7 @@
 
 #include "runtime/host/files.h"
 #include "runtime/host/toml_reader.h"
+#include "runtime/support/spelling.h"
 
 namespace tilebound::host {
 namespace {
@@ -50,16 +51,17 @@ std::string_view backend_of(std::string_view key) {
   return dot == std::string_view::npos ? "" : key.substr(0, dot);
 }
 
-/// "cache.max_size" for TILEBOUND_CACHE_MAX_SIZE, and nothing for a variable outside the tables.
+/// "cache.max_size" for TILEBOUND_CACHE_MAX_SIZE. Nothing for a variable that is neither a key nor
+/// a slip for one: a site may have its own, such as TILEBOUND_CACHE_ROOT.
 std::string key_of_variable(std::string_view variable) {
   constexpr std::string_view kPrefix = "TILEBOUND_";
   if (!variable.starts_with(kPrefix)) return {};
   std::string key(variable.substr(kPrefix.size()));
   for (char& letter : key) letter = letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : letter;
   int dots = key.starts_with("backend_") ? 2 : 1;
-  if (dots == 1 && !key.starts_with("runtime_") && !key.starts_with("cache_")) return {};
   for (char& letter : key) letter = letter == '_' && dots-- > 0 ? '.' : letter;
-  return key;
+  const auto is_near = [&](const KnownKey& known) { return edit_distance(key, known.name) <= 2; };
+  return !backend_of(key).empty() || std::ranges::any_of(kKeys, is_near) ? key : "";
 }
 
 /// Takes the shorter ways to write a size or a list.

@@ -100,6 +100,8 @@ TEST_F(Configuration, EachLayerOverridesTheOneBefore) {
       .variables = {{"TILEBOUND_BACKEND_CPU_THREADS", "3"},
                     {"TILEBOUND_RUNTIME_DEVICE", "cuda:1, cpu"},
                     {"TILEBOUND_CACHE_MAX_SIZE", ""},
+                    {"TILEBOUND_CACHE_ROOT", "/site"},
+                    {"TILEBOUND_BACKEND_NAME", "cpu"},
                     {"TILEBOUND_OF_SOMEONE_ELSE", "1"}}};
   EXPECT_EQ(threads_of(Config(environment)), 3);
   EXPECT_EQ(Config(environment).cache_max_bytes(), 2U);
