@@ -1,3 +1,5 @@
+tilebound_test(hip_emit tilebound_hip_emit)
+
 find_package(Boost CONFIG REQUIRED COMPONENTS context)
 
 # Outside lib/tilebound, so that only the tests which name its folder find it. It reaches the emitter

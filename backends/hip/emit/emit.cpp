@@ -18,8 +18,8 @@ namespace {
 /// A loop that tests at its top would copy what it carries in every trip, so it is rotated.
 /// The attributor finds which of the hardware's inputs a kernel can do without.
 constexpr char kPipeline[] =
-    "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop(loop-rotate)),amdgpu-"
-    "attributor";
+    "function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop(loop-rotate)),"
+    "amdgpu-attributor";
 
 void register_amdgpu() {
   static std::once_flag once;

@@ -56,8 +56,9 @@ class KernelEmitter {
         registers_(kernel) {
     describe_launch();
     declare_shared_memory(module);
-    for (const std::vector<int32_t>& table : kernel.tables)
+    for (const std::vector<int32_t>& table : kernel.tables) {
       tables_.push_back(code_.constant_array(std::span(table)));
+    }
     // The mask tells the optimiser the range. The code generator knows it, and drops the mask.
     thread_ = code_.call_intrinsic("llvm.amdgcn.workitem.id.x", {}, {}) &
               (std::bit_ceil<unsigned>(recipe.threads) - 1);
@@ -209,8 +210,9 @@ class KernelEmitter {
 
   void store(const Instruction& access, std::span<const Val> in) {
     std::vector<Val> elements;
-    for (const Val value : in.subspan(1))
+    for (const Val value : in.subspan(1)) {
       elements.push_back(to_stored(kernel_.dtype_of(access.operands.back()), value));
+    }
     const Element word = llvm::integer_of(std::min(8 * gpu::bytes_moved(kernel_, access), 32));
     const Val words = bitcast(vector_of(elements), word);
     if (access.when) registers_.pin_results();
