@@ -23,7 +23,7 @@ struct Call {
   }
   template <typename T>
   void give(T value, size_t item = 0) {
-    std::memcpy(&result[item * sizeof value], &value, sizeof value);
+    std::memcpy(&result[item * sizeof value], static_cast<const void*>(&value), sizeof value);
   }
 
   Value result;
