@@ -161,6 +161,8 @@ void Computing::lower_trip(const ir::Op& loop, const ThreadBuilder::Body& trip) 
     shortcuts_.clear();
   };
   if (builder_.constant_of(has_no_edge) == 1U) return interior();
+  // On AMD's GPUs the tests of a second form would not fit the scalar registers.
+  if (!pipeline_.has_roles) return trip();
   block_.shared.branch(has_no_edge, interior, [&] {
     if (debt_) pay_debt(debt_->overlap.carried);
     trip();
