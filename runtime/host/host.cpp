@@ -255,16 +255,18 @@ const Device& Host::wanted_device() const {
 }
 
 const Device& Host::preferred_device() const {
-  const Device& first = first_device("", "to use by default", [](const Device&) { return true; });
-  const std::string& name = first.backend.name();
-  if (name == "cpu" && std::ranges::count(config_.preferred_backends(), name) == 0) {
-    log_.warn(
-        "no backend of `runtime.prefer` has a device, so the CPU is used; to forbid that, list "
-        "them in `runtime.device`");
+  const bool allows_cpu = std::ranges::count(config_.preferred_backends(), "cpu") > 0;
+  try {
+    const Device& first = first_device("", "to use by default", [&](const Device& device) {
+      return allows_cpu || device.backend.name() != "cpu";
+    });
+    // A backend whose first device is for diagnosis has no order in which ranks take them.
+    const Device* own = device_named(first.backend, first.backend.name());
+    return own->is_diagnostic ? first : *own;
+  } catch (Error& error) {
+    if (!allows_cpu) error.fix = "to fall back on the CPU, add `cpu` to `runtime.prefer`";
+    throw with_visible_devices(std::move(error), config_);
   }
-  // A backend whose first device is for diagnosis has no order in which ranks take them.
-  const Device* own = device_named(first.backend, name);
-  return own->is_diagnostic ? first : *own;
 }
 
 const Device& Host::find_home(const Memory& home) const {

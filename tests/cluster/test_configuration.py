@@ -11,6 +11,7 @@ import pytest
 import tilebound as tb
 
 CONFIGS = Path(__file__).parents[2] / "configs"
+LIBRARY_ADD = Path(tb.__file__).parent / "library/add.tb"
 LIBRARIES = (Path(tb.__file__).parent / "bin/tilebound").resolve().parents[1] / "lib"
 
 
@@ -52,8 +53,11 @@ def test_the_cpu_is_a_fallback_only_where_it_is_asked_for(run, config):
     report = config("--set", "runtime.device=cuda", **hidden)
     assert report["device"] is None and report["visible_devices"]["CUDA_VISIBLE_DEVICES"] == ""
     assert config("--set", "runtime.device=cuda,cpu", **hidden)["device"]["name"] == "cpu"
-    result = run("tilebound", "config", "--set", "runtime.prefer=cuda", **hidden)
-    assert "takes cpu" in result.stdout and "`runtime.device`" in result.stderr
+    assert config("--set", "runtime.prefer=cuda,cpu", **hidden)["device"]["name"] == "cpu"
+    assert config("--set", "runtime.prefer=cuda", **hidden)["device"] is None
+    bench = ("tilebound", "bench", LIBRARY_ADD, "add", "x=f32[8]", "y=f32[8]", "out=f32[8]")
+    result = run(*bench, "--set", "runtime.prefer=cuda", succeeds=False, **hidden)
+    assert result.returncode == 1 and "add `cpu` to `runtime.prefer`" in result.stderr
 
 
 def test_python_sets_keys_before_first_use(run, tmp_path):
