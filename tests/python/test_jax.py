@@ -86,6 +86,13 @@ def test_eagerly_and_among_other_operations():
     np.testing.assert_allclose(result, jax.nn.softmax(2 * x).T + 1, rtol=1e-5)
 
 
+def test_a_direct_launch_does_not_write_to_an_array():
+    x, y = numbers(8), jnp.zeros(8)
+    with pytest.raises(tb.Error, match="read-only"):
+        MODULE.axpy(x, y)
+    assert not y.any()
+
+
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint16", "bfloat16", "float8_e4m3fn", "int4"])
 def test_elements_that_are_not_stored_are_zero(dtype):
     x = np.arange(1, 8).astype(dtype)

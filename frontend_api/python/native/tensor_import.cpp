@@ -318,10 +318,12 @@ void ImportedTensor::import_capsule(nb::handle value, tb_stream stream) {
     consumer = nb::int_(reinterpret_cast<uintptr_t>(stream));
   }
   export_ = export_capsule(value, consumer);
+  // JAX takes its arrays never to change, and its export does not say so.
+  const uint64_t immutable = is_instance(value, "jax", "Array") ? DLPACK_FLAG_BITMASK_READ_ONLY : 0;
   if (PyCapsule_IsValid(export_.ptr(), "dltensor")) {
     const auto* managed =
         static_cast<DLManagedTensor*>(PyCapsule_GetPointer(export_.ptr(), "dltensor"));
-    return describe(managed->dl_tensor, 0);
+    return describe(managed->dl_tensor, immutable);
   }
   const auto* managed = static_cast<DLManagedTensorVersioned*>(
       PyCapsule_GetPointer(export_.ptr(), "dltensor_versioned"));
@@ -330,7 +332,7 @@ void ImportedTensor::import_capsule(nb::handle value, tb_stream stream) {
     throw Unusable{"it is exported as DLPack " + std::to_string(managed->version.major)};
   }
   if (managed->flags & DLPACK_FLAG_BITMASK_IS_COPIED) throw Unusable{"its producer made a copy"};
-  describe(managed->dl_tensor, managed->flags);
+  describe(managed->dl_tensor, managed->flags | immutable);
 }
 
 void ImportedTensor::describe(DLTensor tensor, uint64_t flags) {
