@@ -89,7 +89,7 @@ def measure(rounds: int) -> None:
     for cases in convolutions, decodings, groups, splits:
         for case in cases():
             throughput.check(case.title, case.ours, case.out, case.theirs().float())
-            runs = {throughput.OURS: case.ours, "PyTorch": case.theirs}
+            runs: dict[str, timing.Run] = {throughput.OURS: case.ours, "PyTorch": case.theirs}
             replays = {name: timing.captured([run] * calls) for name, run in runs.items()}
             seconds = timing.take_turns(replays, timing.gpu_clock, 2, rounds)
             figures = "  ".join(
