@@ -11,6 +11,12 @@ DEVICES = ["sim:gfx90a", "sim:hip", "sim:gfx950", "sim:gfx1100"]
 e4m3, e5m2 = ml_dtypes.float8_e4m3fn, ml_dtypes.float8_e5m2
 
 
+@pytest.fixture(autouse=True)
+def only_on_amd(request):
+    if "device" in request.fixturenames and request.getfixturevalue("device").name not in DEVICES:
+        pytest.skip("these are about AMD's simulated GPUs")
+
+
 def target_of(device):
     return "sim:" + next(each.arch for each in tb.devices() if each.name == device.name)
 
