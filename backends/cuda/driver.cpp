@@ -6,7 +6,9 @@ namespace tilebound::cuda {
 namespace {
 
 gpu::SharedLibrary open_driver(const std::string& path) {
-  return {"the CUDA driver", {path.empty() ? "libcuda.so.1" : path}, "CUDA 12",
+  return {"the CUDA driver",
+          {path.empty() ? "libcuda.so.1" : path},
+          "CUDA 12",
           "install NVIDIA's driver, or set backend.cuda.driver to the library's path"};
 }
 

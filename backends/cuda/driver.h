@@ -62,8 +62,8 @@ class Driver final : public gpu::VendorApi {
        const uint32_t*, int, int, int, int>
       encode_tensor_map{this, "cuTensorMapEncodeTiled"};
   Call<const LaunchConfig*, gpu::Function, void**, void**> launch_with{this, "cuLaunchKernelEx"};
-  Call<int*, gpu::Function, const LaunchConfig*> count_resident_clusters{this,
-                                                                    "cuOccupancyMaxActiveClusters"};
+  Call<int*, gpu::Function, const LaunchConfig*> count_resident_clusters{
+      this, "cuOccupancyMaxActiveClusters"};
 
  private:
   Call<gpu::Address, const void*, size_t, gpu::Stream> copy_async_{this, "cuMemcpyAsync"};

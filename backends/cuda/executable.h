@@ -26,7 +26,8 @@ class Executable final : public sdk::Executable {
 
   bool encode(const gpu::TensorMap& map, const gpu::SlotValues& value_of, uint64_t* words) const;
   int count_resident_clusters(gpu::Function function, const gpu::Recipe& recipe) const;
-  void launch_kernel(const Kernel& kernel, const gpu::SlotValues& values, gpu::Stream stream, bool& may_start_early) const;
+  void launch_kernel(const Kernel& kernel, const gpu::SlotValues& values, gpu::Stream stream,
+                     bool& may_start_early) const;
 
   const Driver& driver_;
   const gpu::DeviceContext& context_;

@@ -153,7 +153,8 @@ class RunScan {
 };
 
 /// Contracts `depth` lanes, from `first` on.
-Tile dot_of_part(Block& block, const Tile& a, const Tile& b, const Tile& addend, int64_t first, int64_t depth) {
+Tile dot_of_part(Block& block, const Tile& a, const Tile& b, const Tile& addend, int64_t first,
+                 int64_t depth) {
   ThreadBuilder& builder = block.builder;
   const ir::DType dtype = builder.dtype_of(addend.slots[0]);
   // Both have the contracted axis outermost, so a step of the loop reads along a row of each.

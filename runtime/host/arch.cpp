@@ -94,7 +94,8 @@ class Choices {
   /// Empty where nothing serves.
   std::string choose(std::string_view wanted) const {
     const std::optional<Sm> sm = parse_sm(wanted);
-    std::string chosen = sm ? choose_sm(*sm) : first_of(rank_archs(runnable_, {std::string(wanted)}));
+    std::string chosen =
+        sm ? choose_sm(*sm) : first_of(rank_archs(runnable_, {std::string(wanted)}));
     if (chosen.empty() && !device_.name.empty()) return first_of(rank_archs(runnable_, device_));
     return chosen;
   }
@@ -102,9 +103,10 @@ class Choices {
   /// The error for a `wanted` that nothing serves.
   Error refusal(std::string_view wanted) const {
     const std::string list = list_names({compiler_.supported.begin(), compiler_.supported.end()});
-    Error error(ErrorCode::Target, "no architecture serves `{}`{}: the compiler supports {}", wanted,
-                on_device(), list.empty() ? "none" : list);
-    if (std::ranges::any_of(compiler_.supported, [&](auto& arch) { return needs_newer_driver(arch); })) {
+    Error error(ErrorCode::Target, "no architecture serves `{}`{}: the compiler supports {}",
+                wanted, on_device(), list.empty() ? "none" : list);
+    if (std::ranges::any_of(compiler_.supported,
+                            [&](auto& arch) { return needs_newer_driver(arch); })) {
       error.notes.push_back(old_driver());
       error.fix = "update the driver, or use a compiler that is no newer than it";
     }
@@ -175,7 +177,8 @@ std::string resolve_arch(std::string_view wanted, const CompilerArchs& compiler,
   std::string chosen = choices.choose(wanted);
   if (chosen.empty()) throw choices.refusal(wanted);
   // Flags in another order are no change.
-  if (!matches(chosen, wanted) || !matches(wanted, chosen)) log.warn(choices.change(wanted, chosen));
+  if (!matches(chosen, wanted) || !matches(wanted, chosen))
+    log.warn(choices.change(wanted, chosen));
   return chosen;
 }
 

@@ -83,8 +83,8 @@ void Evaluator::execute_block_loop(const Statement& loop, const Iteration& itera
   emitter.threads = grid.threads;
   for (size_t k = 0; k < coordinates.size(); ++k) {
     own_ranges[k].name = is_unpacked               ? coordinate_name(target.children[k])
-                          : coordinates.size() == 1 ? coordinate_name(target)
-                                                    : fmt::format("{}[{}]", target.text, k);
+                         : coordinates.size() == 1 ? coordinate_name(target)
+                                                   : fmt::format("{}[{}]", target.text, k);
     emitter.suggest_name(coordinates[k], own_ranges[k].name);
   }
   frame().top_level = &before.variables;

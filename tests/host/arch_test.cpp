@@ -76,8 +76,8 @@ TEST_F(Arch, ADeviceSaysWhichOtherLevelsItRuns) {
 
 TEST_F(Arch, CompiledCodeIsRankedForADevice) {
   const std::vector<std::string> all = {
-      "sse4", "avx2", "avx512", "neon", "sm_75", "sm_90a", "sm_80", "sm_90", "sm_100",
-      "gfx9-4-generic", "gfx942", "gfx942:xnack+", "gfx942:xnack-", "gfx90a"};
+      "sse4",  "avx2",   "avx512",         "neon",   "sm_75",         "sm_90a",        "sm_80",
+      "sm_90", "sm_100", "gfx9-4-generic", "gfx942", "gfx942:xnack+", "gfx942:xnack-", "gfx90a"};
   EXPECT_THAT(rank_archs(all, {"sm_90"}), ElementsAre("sm_90a", "sm_90", "sm_80", "sm_75"));
   EXPECT_THAT(rank_archs(all, {"sm_120"}), ElementsAre("sm_100", "sm_90", "sm_80", "sm_75"));
   EXPECT_THAT(rank_archs(all, {"sm_70"}), IsEmpty());

@@ -89,12 +89,14 @@ class KernelPrinter {
       out_ += "};\n";
     }
     if (starts_early(architecture_)) print_handshake(is_first, is_last);
-    const bool overlaps = starts_early(architecture_) && is_first && is_last && overlaps_earlier_launch(recipe);
+    const bool overlaps =
+        starts_early(architecture_) && is_first && is_last && overlaps_earlier_launch(recipe);
     if (overlaps) print_early_start();
     const size_t start = out_.size();
     print(kernel_.body);
     if (overlaps) line("  {}", kAwaitEarlierLaunch);
-    if (!declarations_.empty()) out_.insert(start, fmt::format("  asm volatile(\"{}\");\n", declarations_));
+    if (!declarations_.empty())
+      out_.insert(start, fmt::format("  asm volatile(\"{}\");\n", declarations_));
     out_ += "}\n";
   }
 
@@ -122,7 +124,9 @@ class KernelPrinter {
   void print_early_start() {
     waits_ = places_to_wait(kernel_);
     for (size_t k = 0; k < recipe_.tensor_maps.size(); ++k) {
-      line(R"(  if (threadIdx.x == 0 && has_maps >> {0} & 1) asm volatile("prefetch.tensormap [%0];" :: "l"(&map{0}));)", k);
+      line(
+          R"(  if (threadIdx.x == 0 && has_maps >> {0} & 1) asm volatile("prefetch.tensormap [%0];" :: "l"(&map{0}));)",
+          k);
     }
   }
 
@@ -185,7 +189,8 @@ class KernelPrinter {
         if (instruction.scope == gpu::Scope::Role) {
           return line(R"(asm volatile("bar.sync 1, {};" ::: "memory");)", instruction.immediate);
         }
-        return line("{}();", instruction.scope == gpu::Scope::Wave ? "__syncwarp" : "__syncthreads");
+        return line("{}();",
+                    instruction.scope == gpu::Scope::Wave ? "__syncwarp" : "__syncthreads");
       case Code::If:
         line("if ({}) {{", name(instruction.operands[0]));
         print(instruction.body);

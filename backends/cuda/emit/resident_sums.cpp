@@ -13,7 +13,8 @@ std::vector<gpu::Register> sums_only_added_to(const gpu::Instruction& loop) {
     const bool adds = each.code == gpu::Code::GroupProduct && each.form.has_addend;
     (adds ? sums : others).insert(each.results.begin(), each.results.end());
     if (is_batch_code(each.code) && each.code != gpu::Code::GroupProduct) return;
-    others.insert(each.operands.begin() + (adds ? std::ssize(each.results) : 0), each.operands.end());
+    others.insert(each.operands.begin() + (adds ? std::ssize(each.results) : 0),
+                  each.operands.end());
   });
   std::erase_if(sums, [&](gpu::Register sum) { return others.contains(sum); });
   return {sums.begin(), sums.end()};

@@ -18,7 +18,8 @@ SharedLibrary::SharedLibrary(std::string_view what, const std::vector<std::strin
     name_ = candidate;
     if (handle_) return;
     const std::string& reason = missing.notes.emplace_back(dlerror());
-    const bool is_absent = reason.starts_with(candidate + ":") && reason.ends_with(std::strerror(ENOENT));
+    const bool is_absent =
+        reason.starts_with(candidate + ":") && reason.ends_with(std::strerror(ENOENT));
     if (!is_absent) missing.message = fmt::format("{} did not load: {}", what, reason);
   }
   throw std::move(missing).with_fix(std::string(fix));

@@ -36,7 +36,8 @@ class Rewriter {
       if (op.kind == OpKind::Dot) products.push_back(op.result());
       if (op.kind != OpKind::Mul || program_.type_of(op.result()).dtype != DType::F32) continue;
       if (scalars_.contains(op.operands[0])) std::swap(op.operands[0], op.operands[1]);
-      if (std::ranges::count(products, op.operands[0]) == 0 || !scalars_.contains(op.operands[1])) continue;
+      if (std::ranges::count(products, op.operands[0]) == 0 || !scalars_.contains(op.operands[1]))
+        continue;
       if (const std::vector<size_t> path = path_to_maximum(region, k); !path.empty()) {
         return postpone(region, path);
       }
@@ -111,7 +112,8 @@ class Rewriter {
             add(OpKind::Select, {may_wait, factor, one}, real)};
   }
 
-  Value add(OpKind kind, std::vector<Value> operands, const ir::Type& type, ir::Attribute attribute = {}) {
+  Value add(OpKind kind, std::vector<Value> operands, const ir::Type& type,
+            ir::Attribute attribute = {}) {
     const Value result = program_.add_value(type);
     ops_.push_back({kind, std::move(operands), {result}, std::move(attribute), {}, location_});
     return result;

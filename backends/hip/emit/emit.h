@@ -23,7 +23,8 @@ struct Resources {
 /// launch asks for none. The arguments take 8 bytes each, with no padding:
 ///   - the recipe's `slots`;
 ///   - the three origins of the `gpu::GridPart`;
-///   - where the recipe `uses_faults`: the address of the fault record, in coherent host memory; the
+///   - where the recipe `uses_faults`: the address of the fault record, in coherent host memory;
+///   the
 ///     address of a u32 in device memory, which is 0 until a fault claims the record and which the
 ///     host clears when it collects one; and a tag that is copied into the record;
 ///   - where it `prints`: the address of a print buffer.

@@ -21,7 +21,8 @@ struct Element {
 };
 
 /// What the contents of one tensor that nothing writes say about two of its elements. A fact is
-/// about a tensor of rank 1, so any axes before the last are a batch's, with a fact for each member.
+/// about a tensor of rank 1, so any axes before the last are a batch's, with a fact for each
+/// member.
 Formula relation_between(Symbolic& symbolic, const Element& a, const Element& b) {
   Formula same_place = symbolic.context().truth(true);
   Formula same_member = same_place;
@@ -34,7 +35,8 @@ Formula relation_between(Symbolic& symbolic, const Element& a, const Element& b)
     const auto* fact = std::get_if<ir::ContentFact>(&op.attribute);
     if (fact == nullptr || fact->tensor != a.tensor) continue;
     if (fact->kind == ir::ContentFact::Kind::Ascending) {
-      known = known && implies(same_member && a.position.back() <= b.position.back(), a.value <= b.value) &&
+      known = known &&
+              implies(same_member && a.position.back() <= b.position.back(), a.value <= b.value) &&
               implies(same_member && b.position.back() <= a.position.back(), b.value <= a.value);
     } else if (fact->kind == ir::ContentFact::Kind::Distinct) {
       Formula counts = same_member && a.value >= 0;
