@@ -115,7 +115,8 @@ def compare_on_cpu(prompt: Sequence[int], rounds: int) -> None:
         weight.data = weight.data.clone()  # As mapped from the file, they lie at odd addresses.
     folder = Path(transformers.utils.cached_file(name, "config.json") or "").parent
     ours = Example(str(folder), "cpu", prompt)
-    assert ours.tokens == generated(model, prompt) and len(ours.tokens) == len(prompt) + COUNT
+    assert ours.tokens == generated(model, prompt)
+    assert len(ours.tokens) == len(prompt) + COUNT, "the text ends early: try another length"
 
     def clock(run: Run, calls: int) -> float:
         seconds = host_clock(run, calls)
