@@ -40,9 +40,19 @@ struct Decision {
 constexpr size_t kDecisionWords = sizeof(Decision) / sizeof(uint64_t);
 constexpr size_t kMaxRememberedSlots = 48;
 constexpr int kDecisionSlotBits = 4;
+using Answer = std::array<uint64_t, kDecisionWords + kMaxRememberedSlots>;
 
 constexpr size_t kKeyHeader = 3;
 using DecisionKey = StackVector<uint64_t, kKeyHeader + compile::kMaxInputs>;
+
+size_t key_length(std::span<const Parameter> parameters) {
+  size_t length = kKeyHeader;
+  for (const Parameter& parameter : parameters) {
+    const bool is_constant = parameter.kind == language::Parameter::Kind::Const;
+    length += parameter.declared.is_tensor() ? 1 + 2 * parameter.rank : 1 + (is_constant ? 1 : 0);
+  }
+  return length;
+}
 
 /// The launch inputs, with each address cut to its low bits and joined to the tensor's dtype and
 /// storage; then the constants.
@@ -64,6 +74,30 @@ void write_key(const Binding& binding, const host::Device* device, const compile
     key.push_back(static_cast<uint64_t>(constant.kind));
     key.push_back(constant.bits);
   }
+}
+
+/// A key has only the low bits of addresses, so a misfit says at which ones it is known to hold.
+constexpr uint64_t kAtAnyAddresses = 0;
+
+uint64_t hash_addresses(const Binding& binding) {
+  uint64_t hash = 0;
+  for (const Binding::Tensor& tensor : binding.tensors.items())
+    hash = (std::rotl(hash, 29) + tensor.view.origin) * 0x9e3779b97f4a7c15;
+  return hash | 1U;
+}
+
+bool is_misfit(const Kernel& kernel, std::span<const uint64_t> key, const Binding& binding) {
+  uint64_t where = 0;
+  return kernel.misfits.find(key, &where) &&
+         (where == kAtAnyAddresses || where == hash_addresses(binding));
+}
+
+/// `refuser` is null if the launch did not get as far as a specialisation.
+void remember_misfit(const Kernel& kernel, std::span<const uint64_t> key, const Binding& binding,
+                     const compile::Specialisation* refuser) {
+  const bool is_general = refuser != nullptr && !refuser->reads_whole_addresses();
+  const uint64_t where = is_general ? kAtAnyAddresses : hash_addresses(binding);
+  kernel.misfits.insert(key, {&where, 1});
 }
 
 }  // namespace
@@ -105,68 +139,84 @@ CheckedLaunch::CheckedLaunch(const Kernel& kernel, const host::Device* device, A
     : binding_(kernel, arguments, options.purpose) {
   device_ = check_placement(kernel, device, binding_, options.purpose);
   const TuningTable* table = options.choice ? nullptr : results_for(kernel, device_);
-  uint64_t size_class = table != nullptr ? binding_.size_class(kernel) : 0;
-  while (const Choice* tuned = table != nullptr ? table->find(size_class) : nullptr) {
+  const auto accepts = [&](const Choice& tuned) {
     try {
-      recall_or_decide(kernel, tuned, options);
-      return;
+      if (recall_or_decide(kernel, &tuned, options)) return true;
     } catch (const Error& error) {
       // It was chosen for other sizes of this class, and a stated fact may tell them apart.
       if (!is_refusal(error)) throw;
-      binding_.read(kernel, arguments, options.purpose);
-      check_placement(kernel, device, binding_, options.purpose);
-      slots_ = {};
-      size_class = TuningTable::class_after(size_class);
     }
-  }
-  recall_or_decide(kernel, options.choice, options);
+    binding_.read(kernel, arguments, options.purpose);
+    check_placement(kernel, device, binding_, options.purpose);
+    slots_ = {};
+    return false;
+  };
+  const bool is_untuned = table == nullptr || table->offer(binding_.size_class(kernel), accepts);
+  if (is_untuned) recall_or_decide(kernel, options.choice, options);
 }
 
 Memo CheckedLaunch::make_decisions(std::span<const Parameter> parameters) {
-  size_t key_length = kKeyHeader;
-  for (const Parameter& parameter : parameters) {
-    const bool is_constant = parameter.kind == language::Parameter::Kind::Const;
-    key_length +=
-        parameter.declared.is_tensor() ? 1 + 2 * parameter.rank : 1 + (is_constant ? 1 : 0);
-  }
-  return {kDecisionSlotBits, key_length, kDecisionWords + kMaxRememberedSlots};
+  return {kDecisionSlotBits, key_length(parameters), kDecisionWords + kMaxRememberedSlots};
+}
+
+Memo CheckedLaunch::make_misfits(std::span<const Parameter> parameters) {
+  return {kDecisionSlotBits, key_length(parameters), 1};
 }
 
 // The arguments and their overlap are checked at every launch. All that follows is a function of
 // the key, so a launch on other tensors of the same sizes and alignment finds it done.
-void CheckedLaunch::recall_or_decide(const Kernel& kernel, const Choice* choice,
+bool CheckedLaunch::recall_or_decide(const Kernel& kernel, const Choice* choice,
                                      const CheckOptions& options) {
   if (choice != nullptr) binding_.take(*choice);
   const compile::Hints hints = choice != nullptr ? choice->hints : compile::Hints{};
-  if (options.purpose != Purpose::Run || binding_.is_confined)
-    return decide(kernel, hints, options);
+  if (options.purpose != Purpose::Run || binding_.is_confined) {
+    decide(kernel, hints, options);
+    return true;
+  }
 
   DecisionKey key;
   write_key(binding_, device_, hints, key);
-  std::array<uint64_t, kDecisionWords + kMaxRememberedSlots> answer;
-  uint64_t* const remembered_slots = answer.data() + kDecisionWords;
-  Decision decision;
-  if (kernel.decisions.find(key.items(), answer.data())) {
-    std::memcpy(&decision, answer.data(), sizeof decision);
-    specialisation_ = decision.specialisation;
-    variant_ = decision.variant;
-    program_ = decision.program;
-    slots_ = std::bit_cast<Slots>(decision.slots);
-    slots_.values = {slot_room_.data(), slots_.values.size()};
-    for (size_t k = 0; k < slots_.values.size(); ++k) {
-      slot_room_[k] = k < slots_.first_scratch ? binding_.tensors[k].view.address()
-                                               : remembered_slots[k - slots_.first_scratch];
-    }
-    return;
+  if (recall(kernel, key.items())) return true;
+  const bool is_from_table = choice != options.choice;
+  if (is_from_table && is_misfit(kernel, key.items(), binding_)) return false;
+  specialisation_ = nullptr;
+  try {
+    decide(kernel, hints, options);
+  } catch (const Error& error) {
+    if (is_from_table && is_refusal(error))
+      remember_misfit(kernel, key.items(), binding_, specialisation_);
+    throw;
   }
+  remember(kernel, key.items());
+  return true;
+}
 
-  decide(kernel, hints, options);
+inline bool CheckedLaunch::recall(const Kernel& kernel, std::span<const uint64_t> key) {
+  Answer answer;
+  if (!kernel.decisions.find(key, answer.data())) return false;
+  Decision decision;
+  std::memcpy(&decision, answer.data(), sizeof decision);
+  specialisation_ = decision.specialisation;
+  variant_ = decision.variant;
+  program_ = decision.program;
+  slots_ = std::bit_cast<Slots>(decision.slots);
+  slots_.values = {slot_room_.data(), slots_.values.size()};
+  for (size_t k = 0; k < slots_.values.size(); ++k) {
+    slot_room_[k] = k < slots_.first_scratch ? binding_.tensors[k].view.address()
+                                             : answer[kDecisionWords + k - slots_.first_scratch];
+  }
+  return true;
+}
+
+void CheckedLaunch::remember(const Kernel& kernel, std::span<const uint64_t> key) const {
   const std::span<const uint64_t> computed = slots_.values.subspan(slots_.first_scratch);
   if (computed.size() > kMaxRememberedSlots || specialisation_->reads_whole_addresses()) return;
-  decision = {specialisation_, variant_, program_, std::bit_cast<decltype(decision.slots)>(slots_)};
+  const Decision decision = {specialisation_, variant_, program_,
+                             std::bit_cast<decltype(decision.slots)>(slots_)};
+  Answer answer;
   std::memcpy(answer.data(), &decision, sizeof decision);
-  std::ranges::copy(computed, remembered_slots);
-  kernel.decisions.insert(key.items(), {answer.data(), kDecisionWords + computed.size()});
+  std::ranges::copy(computed, answer.begin() + kDecisionWords);
+  kernel.decisions.insert(key, {answer.data(), kDecisionWords + computed.size()});
 }
 
 void CheckedLaunch::decide(const Kernel& kernel, const compile::Hints& hints,

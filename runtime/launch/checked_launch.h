@@ -60,9 +60,14 @@ class CheckedLaunch {
 
   /// Room for what the launches of a kernel with these parameters decide.
   static Memo make_decisions(std::span<const Parameter> parameters);
+  /// Room for the launches that a tuned choice was found not to fit.
+  static Memo make_misfits(std::span<const Parameter> parameters);
 
  private:
-  void recall_or_decide(const Kernel& kernel, const Choice* choice, const CheckOptions& options);
+  /// Returns false, in place of the refusal, if `choice` is the table's and is known not to fit.
+  bool recall_or_decide(const Kernel& kernel, const Choice* choice, const CheckOptions& options);
+  bool recall(const Kernel& kernel, std::span<const uint64_t> key);
+  void remember(const Kernel& kernel, std::span<const uint64_t> key) const;
   void decide(const Kernel& kernel, const compile::Hints& hints, const CheckOptions& options);
   void decide_confined(const CheckOptions& options);
   void choose_repacks(std::span<const ir::Bits> inputs, const CheckOptions& options);

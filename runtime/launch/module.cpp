@@ -92,7 +92,8 @@ Kernel::Kernel(const host::Host& owner, const compile::Source& text, const langu
       stays_ragged(is_named_ragged(owner.config(), kernel.name)),
       specialisations(text, kernel, held),
       tunings(owner.cache(), *source, kernel, held),
-      decisions(CheckedLaunch::make_decisions(parameters)) {}
+      decisions(CheckedLaunch::make_decisions(parameters)),
+      misfits(CheckedLaunch::make_misfits(parameters)) {}
 
 struct Module::Made {
   Made(const Module& module, size_t number)

@@ -44,7 +44,8 @@ class Kernel {
   const bool stays_ragged;  ///< `runtime.ragged` names it.
   const compile::Specialisations specialisations;
   const Tunings tunings;
-  mutable Memo decisions;  ///< Of `CheckedLaunch`.
+  mutable Memo decisions;  ///< Of `CheckedLaunch`, as the next is.
+  mutable Memo misfits;
 
   /// As `language::Kernel::batched`. Each form is made once, and lives as long as this kernel.
   const Kernel& batched(uint64_t along) const;

@@ -175,23 +175,20 @@ void tune(const Kernel& kernel, const host::Device* named, host::Stream stream, 
   const TuningTable* table = kernel.tunings.on(device);
   if (table == nullptr || table->is_sealed()) return;
   Tuner tuner(kernel, device, stream, binding, arguments);
-  uint64_t size_class = binding.size_class(kernel);
-  const auto is_tuned = [&] {
-    for (; const Choice* choice = table->find(size_class);
-         size_class = TuningTable::class_after(size_class)) {
-      if (tuner.accepts(*choice)) return true;
-    }
-    return false;
+  const auto untuned_class = [&] {
+    return table->offer(binding.size_class(kernel),
+                        [&](const Choice& choice) { return tuner.accepts(choice); });
   };
-  if (is_tuned() || device.is_capturing(stream)) return;
+  if (!untuned_class() || device.is_capturing(stream)) return;
   table->refresh();
-  if (is_tuned()) return;
+  const std::optional<uint64_t> size_class = untuned_class();
+  if (!size_class) return;
 
   // Timing nothing waits for the stream: an earlier launch's fault must not pass for a trial's.
   device.time(stream, [] {});
   device.raise_pending_fault();
   try {
-    if (const std::optional<Choice> best = tuner.search(options)) table->add(size_class, *best);
+    if (const std::optional<Choice> best = tuner.search(options)) table->add(*size_class, *best);
   } catch (const Error& error) {
     // The tensors may not hold their data yet, or there may be no room for copies.
     const auto* placed = dynamic_cast<const host::FileError*>(&error);

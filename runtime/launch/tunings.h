@@ -69,8 +69,16 @@ class TuningTable {
     return row != nullptr ? &row->choice : nullptr;
   }
 
-  /// Where a class's choice is refused for some of its sizes, those make up this further class.
-  static uint64_t class_after(uint64_t size_class) { return size_class + 1; }
+  /// Offers `accepts` each choice that may serve a launch of `size_class`, until it takes one.
+  /// Where a class's choice is refused for some of its sizes, those make up a further class. Gives
+  /// nothing if one was taken, and otherwise the class to which a new choice would belong.
+  template <typename Accepts>
+  std::optional<uint64_t> offer(uint64_t size_class, const Accepts& accepts) const {
+    for (; const Choice* choice = find(size_class); ++size_class) {
+      if (accepts(*choice)) return std::nullopt;
+    }
+    return size_class;
+  }
 
   /// Takes in what other processes have stored since. A size class never changes its choice within
   /// a process, since a prepared launch relies on it.

@@ -6,7 +6,7 @@
 namespace tilebound {
 namespace {
 
-constexpr const char* kSource = R"(@kernel
+constexpr const char* kOthers = R"(@kernel
 def twice(x: In[Float, 2], y: Out[Float, 2], B: Const = tune(8, 24)):
     require(y.shape == x.shape)
     for i, j in grid(x.shape[0], range(0, x.shape[1], B)):
@@ -18,15 +18,6 @@ def rows(x: InOut[f32, 2]):
     for i in grid(x.shape[0]):
         x[i, 0:W] /= sum(x[i, 0:W])
 
-@kernel
-def product(a: In[f16, 2], b: In[f16, 2], c: Out[f32, 2]):
-    M, K = a.shape
-    require(b.shape[0] == K, c.shape == (M, b.shape[1]))
-    for i, j in grid(range(0, M, 16), range(0, b.shape[1], 16)):
-        acc = zeros((16, 16), f32)
-        for k in range(0, K, 16):
-            acc += a[i:i+16, k:k+16] @ b[k:k+16, j:j+16]
-        c[i:i+16, j:j+16] = acc
 )";
 
 /// It is never read or written.
@@ -58,7 +49,8 @@ class Bundles : public ApiTest {
     return {std::istreambuf_iterator<char>(file), {}};
   }
 
-  tb::Module module = runtime.compile("k.tb", kSource);
+  std::string source = std::string(kOthers) + kProduct;
+  tb::Module module = runtime.compile("k.tb", source);
   std::string path = folder.path() / "k.tbb";
 };
 
@@ -90,9 +82,9 @@ TEST_F(Bundles, HoldTheVariantThatADenseLaunchWouldCompile) {
 }
 
 TEST_F(Bundles, RepackAsTheCompilerWould) {
-  build("product");
-  const tb::Kernel held = load("product");
-  const tb::Kernel compiled = module.kernel("product").on(runtime.device("stub:7"));
+  build("k");
+  const tb::Kernel held = load("k");
+  const tb::Kernel compiled = module.kernel("k").on(runtime.device("stub:7"));
   for (const auto& [k, n] : {std::pair{511, 512}, {512, 1001}, {1001, 1003}, {512, 512}}) {
     const tb::Tensor a = on_card(1, TB_F16, {512, k});
     const tb::Tensor b = on_card(2, TB_F16, {k, n});
@@ -144,7 +136,7 @@ TEST_F(Bundles, CarryTuningResultsAndTheirCode) {
   const tb::Tensor real(memory.data(), TB_F32, {5, 64}, {}, {TB_MEMORY_CUDA, 7});
   const std::string best = R"("constants":{"B":24},"hints":{"threads":96})";
   ASSERT_THAT(
-      tuner.compile("k.tb", kSource).kernel("twice").prepare(tb::args(real, real), {}, {1e-6}),
+      tuner.compile("k.tb", source).kernel("twice").prepare(tb::args(real, real), {}, {1e-6}),
       HasSubstr(best));
 
   build("twice");

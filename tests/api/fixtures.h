@@ -22,6 +22,17 @@ def k(x: In[Float, 2], y: Out[Float, 2], B: Const = 4):
         y[i, j:j+B] = 2.0 * x[i, j:j+B]
 )";
 
+inline constexpr const char* kProduct = R"(@kernel
+def k(a: In[f16, 2], b: In[f16, 2], c: Out[f32, 2]):
+    M, K = a.shape
+    require(b.shape[0] == K, c.shape == (M, b.shape[1]))
+    for i, j in grid(range(0, M, 16), range(0, b.shape[1], 16)):
+        acc = zeros((16, 16), f32)
+        for k in range(0, K, 16):
+            acc += a[i:i+16, k:k+16] @ b[k:k+16, j:j+16]
+        c[i:i+16, j:j+16] = acc
+)";
+
 /// A runtime with its own cache, which can find the test plugins.
 class ApiTest : public testing::Test {
  protected:

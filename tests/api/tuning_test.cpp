@@ -13,17 +13,6 @@ def k(y: InOut[f32, 1], A: Const = tune(8, 24, 40), B: Const = tune(1001, 1002))
         y[i:i+A] += f32(sum(arange(B)))
 )";
 
-constexpr const char* kProduct = R"(@kernel
-def k(a: In[f16, 2], b: In[f16, 2], c: Out[f32, 2]):
-    M, K = a.shape
-    require(b.shape[0] == K, c.shape == (M, b.shape[1]))
-    for i, j in grid(range(0, M, 16), range(0, b.shape[1], 16)):
-        acc = zeros((16, 16), f32)
-        for k in range(0, K, 16):
-            acc += a[i:i+16, k:k+16] @ b[k:k+16, j:j+16]
-        c[i:i+16, j:j+16] = acc
-)";
-
 class Tuning : public ApiTest {
  protected:
   /// In a new runtime, with the same cache.

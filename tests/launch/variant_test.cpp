@@ -33,6 +33,25 @@ def rows(x: In[f32, 2], y: Out[f32, 2]):
     W = const(next_pow2(x.shape[1]))
     for i in grid(x.shape[0]):
         y[i, 0:W] = x[i, 0:W]
+
+@kernel
+def stepped(x: In[f32, 2], y: Out[f32, 2], B: Const = tune(1, 4)):
+    require(x.shape[0] % B == 0)
+    for i in grid(range(0, x.shape[0], B)):
+        y[i:i+B, 0] = x[i:i+B, 0]
+
+@kernel
+def pinned(x: In[f32, 2], y: Out[f32, 2], B: Const = tune(1, 4)):
+    require(x.shape[0] % B == 0)
+    H = const(x.shape[0] // B)
+    for i in grid(range(0, x.shape[0], H)):
+        y[i:i+H, 0] = x[i:i+H, 0]
+
+@kernel
+def placed(x: In[f32, 2], y: Out[f32, 2], B: Const = tune(4, 1024)):
+    require(aligned(x, B))
+    for i in grid(x.shape[0]):
+        y[i, 0] = x[i, 0]
 )";
 
 /// The stub device touches no memory, so an address is only a number.
@@ -42,7 +61,12 @@ struct Matrix {
   std::array<int64_t, 2> strides = {shape[1], 1};
 
   tb_tensor descriptor() const {
-    return {reinterpret_cast<void*>(address), TB_F32, 2, shape.data(), strides.data()};
+    return {reinterpret_cast<void*>(address),
+            TB_F32,
+            2,
+            shape.data(),
+            strides.data(),
+            {TB_MEMORY_CUDA, 7}};
   }
 };
 
@@ -65,8 +89,19 @@ class Variants : public testing::Test {
     return variant_for(copy, x, {kY, x.shape})->facts().to_observed();
   }
 
+  /// As if its second value had been the fastest for 64 x 8.
+  const Kernel& tuned(const char* name) {
+    const Kernel& kernel = module.find_kernel(name);
+    const Matrix x = {kX, {64, 8}};
+    const tb_tensor tensor = x.descriptor();
+    const std::array arguments = {tb_arg_tensor(&tensor), tb_arg_tensor(&tensor)};
+    const uint64_t size_class = Binding(kernel, arguments, Purpose::Run).size_class(kernel);
+    kernel.tunings.on(device)->add(size_class, {.picks = {1}});
+    return kernel;
+  }
+
   const host::Host host{host::Config(), TEST_PLUGIN_FOLDER};
-  const host::Device& device = host.find_device("stub");
+  const host::Device& device = host.find_device("stub:7");
   const Module module{host, "test.tb", kSource};
   const Kernel& copy = module.find_kernel("copy");
   const Kernel& by_rows = module.find_kernel("rows");
@@ -146,6 +181,25 @@ TEST_F(Variants, ALaunchOfOneThatExistsAllocatesNothing) {
   ASSERT_GT(before, 0U);
   launch_many(1000);
   EXPECT_EQ(allocations, before);
+}
+
+TEST_F(Variants, ATunedChoiceThatDoesNotFitIsRefusedOnlyOnce) {
+  for (const char* name : {"stepped", "pinned"}) {
+    const Kernel& kernel = tuned(name);
+    const compile::Variant* untuned = dense(kernel, 63, 8);
+    EXPECT_NE(dense(kernel, 64, 8), untuned) << name;
+    const size_t before = allocations;
+    EXPECT_EQ(dense(kernel, 63, 8), untuned) << name;
+    EXPECT_EQ(allocations, before) << name;
+  }
+}
+
+TEST_F(Variants, ATunedChoiceThatOneAddressRefusedStillServesAnother) {
+  const Kernel& kernel = tuned("placed");
+  const auto at = [&](uint64_t x) { return variant_for(kernel, {x, {64, 8}}, {kY, {64, 8}}); };
+  const compile::Variant* untuned = at(kX + 256);
+  EXPECT_NE(at(kX), untuned);
+  EXPECT_EQ(at(kX + 256), untuned);
 }
 
 TEST_F(Variants, AllSharesHaveOneAndARepeatedShareAllocatesNothing) {
