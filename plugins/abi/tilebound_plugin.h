@@ -140,6 +140,17 @@ typedef struct tb_plugin_hint {
   size_t value_count;
 } tb_plugin_hint;
 
+/// A shape of `dot` that the backend runs well.
+typedef struct tb_plugin_tile {
+  /// The operands' dtypes as the language names them, with a space between two. "tf32" stands for
+  /// an f32 product that allows it.
+  const char* dtypes;
+  int32_t rows;
+  int32_t columns;
+  int32_t depth;  ///< The contracted extent. With 0 it is left as the author wrote it.
+  int32_t speed;  ///< On a large grid. It is positive, and compared only within a dtype.
+} tb_plugin_tile;
+
 typedef struct tb_plugin {
   size_t size;
   uint32_t version;
@@ -217,6 +228,12 @@ typedef struct tb_plugin {
   size_t product_row_alignment;
   const tb_plugin_hint* hints;
   size_t hint_count;
+  /// Where one of these is faster than a kernel's own tile and gives the same result, the runtime
+  /// rewrites the kernel with it. Of two that are as fast, the first is taken.
+  const tb_plugin_tile* product_tiles;
+  size_t product_tile_count;
+  /// With fewer blocks of such a tile than this, a typical device is partly idle.
+  size_t parallel_blocks;
 } tb_plugin;
 
 /// The table lives for as long as the plugin is loaded.

@@ -135,6 +135,8 @@ class Backend {
 struct Preferences {
   size_t product_row_alignment = 0;
   std::span<const tb_plugin_hint> hints;
+  std::span<const tb_plugin_tile> product_tiles;
+  size_t parallel_blocks = 0;
 };
 
 namespace detail {

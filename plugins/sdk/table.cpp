@@ -233,6 +233,9 @@ tb_plugin detail::make_table(decltype(tb_plugin::create) create,
   table.product_row_alignment = preferences.product_row_alignment;
   table.hints = preferences.hints.data();
   table.hint_count = preferences.hints.size();
+  table.product_tiles = preferences.product_tiles.data();
+  table.product_tile_count = preferences.product_tiles.size();
+  table.parallel_blocks = preferences.parallel_blocks;
   table.destroy = [](tb_plugin_backend* self) { delete self; };
   add_compiler(table);
   add_devices(table);
