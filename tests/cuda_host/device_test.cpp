@@ -222,6 +222,13 @@ TEST_F(CudaDevice, OpensLoadsAndLaunchesUnderCapture) {
   EXPECT_EQ(state.launches.size(), 1);
 }
 
+TEST_F(CudaDevice, OpeningStartsThePoolBeforeItIsToldToKeepMemory) {
+  const auto first = std::ranges::find(state.calls, "cuMemAllocFromPoolAsync");
+  EXPECT_THAT(std::vector(first, std::ranges::find(first, state.calls.end(), "cuCtxPopCurrent_v2")),
+              ElementsAre("cuMemAllocFromPoolAsync", "cuMemFreeAsync", "cuStreamSynchronize",
+                          "cuMemPoolSetAttribute", "cuThreadExchangeStreamCaptureMode"));
+}
+
 TEST_F(CudaDevice, RunningOutOfMemoryIsALimit) {
   EXPECT_THAT(refusal_of([&] { device->allocate(1 << 21); }),
               HasSubstr("[limit]: the device has no room for 2097152 more bytes"));

@@ -60,10 +60,20 @@ void VendorDevice::acquire_resources(int ordinal, unsigned record_flags) {
   fault_ = new (record) sdk::Fault{};
   api_.allocate(&claim_, sizeof(uint32_t));
   clear_claim();
+  start_pool(ordinal);
+}
 
-  // A device with no pools can still run the kernels that need no scratch.
+/// A device with no pools, or no room just now, can still run the kernels that need no scratch.
+void VendorDevice::start_pool(int ordinal) {
   const MemoryPoolProperties properties{.location_id = ordinal};
   if (api_.pool_create.attempt(&pool_, &properties) != 0) return;
+  // The driver leaves milliseconds of its start-up to the first allocation, which would hold up a
+  // launch. The pool keeps nothing yet, so the wait gives this one's memory back.
+  Address memory = nullptr;
+  if (api_.allocate_async.attempt(&memory, 1, pool_, own_stream_) == 0) {
+    api_.free_async(memory, own_stream_);
+    api_.stream_synchronize(own_stream_);
+  }
   uint64_t kept = kKeptScratchBytes;
   api_.pool_set_attribute(pool_, kMemPoolAttrReleaseThreshold, &kept);
 }

@@ -42,6 +42,7 @@ class VendorDevice : public sdk::Device {
 
  private:
   void acquire_resources(int ordinal, unsigned record_flags);
+  void start_pool(int ordinal);
   void release_resources() noexcept;
   void clear_claim();
 
