@@ -17,7 +17,9 @@ std::optional<host::Target> target_of(const Kernel& kernel, const tb_explain_opt
   const host::Device* device = device_for(kernel, options.device);
   if (options.target != nullptr) return kernel.host.find_target(options.target);
   if (device == nullptr) return std::nullopt;
-  return host::Target{&device->backend, device->backend.arch_for(device), device};
+  const host::Backend& backend = device->backend;
+  const bool has_compiler = !host::reason_unavailable([&] { backend.archs(); });
+  return host::Target{&backend, has_compiler ? backend.arch_for(device) : device->arch, device};
 }
 
 }  // namespace

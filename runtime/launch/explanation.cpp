@@ -94,6 +94,17 @@ void explain_stated_facts(const Kernel& kernel, bool is_for_reference, Arguments
   take_plan(specialisation.variant_for(specialisation.no_facts()), explanation);
 }
 
+/// A device with no compiler still runs bundles, so it gets the rest of the explanation.
+void describe_schedule(Explanation& explanation) {
+  const host::Target& target = *explanation.target;
+  if (const auto reason = host::reason_unavailable([&] { target.backend->archs(); })) {
+    explanation.schedule.push_back("only a compiler can tell the backend's part: " + *reason);
+    return;
+  }
+  std::istringstream lines(target.backend->compile(explanation.ir_text, target.arch).report);
+  for (std::string line; std::getline(lines, line);) explanation.schedule.push_back(line);
+}
+
 }  // namespace
 
 Explanation explain(const Kernel& kernel, Arguments arguments, std::optional<host::Target> target) {
@@ -104,10 +115,7 @@ Explanation explain(const Kernel& kernel, Arguments arguments, std::optional<hos
   } else {
     explain_stated_facts(kernel, device != nullptr && device->is_reference, arguments, explanation);
   }
-  if (const auto& chosen = explanation.target) {
-    std::istringstream lines(chosen->backend->compile(explanation.ir_text, chosen->arch).report);
-    for (std::string line; std::getline(lines, line);) explanation.schedule.push_back(line);
-  }
+  if (explanation.target) describe_schedule(explanation);
   return explanation;
 }
 

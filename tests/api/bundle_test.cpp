@@ -97,6 +97,16 @@ TEST_F(Bundles, RepackAsTheCompilerWould) {
   }
 }
 
+TEST_F(Bundles, ExplainALaunchWithNoCompiler) {
+  build("k");
+  const tb::Tensor a = on_card(1, TB_F16, {512, 511});
+  const tb::Tensor b = on_card(2, TB_F16, {511, 512});
+  const tb::Tensor c = on_card(3, TB_F32, {512, 512});
+  EXPECT_THAT(load("k").explain(tb::args(a, b, c)).text(),
+              AllOf(HasSubstr("load b"), HasSubstr("`a` is copied into aligned rows"),
+                    HasSubstr("only a compiler can tell")));
+}
+
 TEST_F(Bundles, OtherInstancesCompileOnDemandOrAreRefused) {
   build("twice");
   const tb::Tensor x = on_card(1, TB_BF16, {5, 64});
