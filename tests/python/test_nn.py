@@ -65,6 +65,21 @@ def test_against_pytorch_in_f64(name, shape, dtype, where):
         torch.testing.assert_close(found.double(), wanted, rtol=0, atol=tolerance)
 
 
+@each_function
+@pytest.mark.filterwarnings("ignore:There is a performance drop")
+def test_the_transforms_of_torch_func(name, where):
+    args = [t.detach() for t in arguments(name, (2, 3, 5), torch.float64, where)]
+    axes = [0 if t.shape[:2] == (2, 3) else None for t in args]
+    floats = tuple(k for k, t in enumerate(args) if t.is_floating_point())
+
+    def transformed(function):
+        gradients = torch.func.grad(lambda *args: function(*args).square().sum(), floats)
+        for_each_sample = torch.vmap(gradients, tuple(axes))
+        return gradients(*args), for_each_sample(*args), torch.func.jacrev(function)(*args)
+
+    torch.testing.assert_close(transformed(getattr(nn, name)), transformed(FUNCTIONS[name]))
+
+
 def test_no_rows_give_gradients_of_zero(where):
     args = arguments("layernorm", (0, 37), torch.float32, where)
     result, _, w_grad, b_grad = result_and_gradients(nn.layernorm, args)
@@ -93,3 +108,6 @@ def test_refusals(where):
         tb.synchronize()
     with pytest.raises(tb.Error, match="second derivative"):
         torch.autograd.grad(nn.rmsnorm(x, w).sum(), x, create_graph=True)[0].sum().backward()
+    gradient = torch.func.grad(lambda x: nn.rmsnorm(x, w).sum())
+    with pytest.raises(tb.Error, match="second derivative"):
+        torch.func.grad(lambda x: gradient(x).sum())(x)

@@ -23,13 +23,13 @@ _CPU_BLOCKS = 64
 
 def layernorm(x: Tensor, weight: Tensor, bias: Tensor, eps: float = 1e-5) -> Tensor:
     """Brings the last axis to mean 0 and variance 1, then scales and shifts it."""
-    result: Tensor = _layernorm(x, weight, bias, eps)
+    result: Tensor = _call_layernorm(x, weight, bias, eps)
     return result
 
 
 def rmsnorm(x: Tensor, weight: Tensor, eps: float = 1e-6) -> Tensor:
     """Divides the last axis by its root mean square, then scales it."""
-    result: Tensor = _rmsnorm(x, weight, eps)
+    result: Tensor = _call_rmsnorm(x, weight, eps)
     return result
 
 
@@ -39,7 +39,7 @@ def cross_entropy(
     """The classes lie along the last axis. A target of -100 takes no part."""
     if reduction not in ("mean", "sum", "none"):
         raise refusal("type", f"there is no reduction `{reduction}`", "use mean, sum or none")
-    loss: Tensor = _cross_entropy(logits, targets)
+    loss: Tensor = _call_cross_entropy(logits, targets)
     if reduction != "none":
         loss = loss.sum() if reduction == "sum" else loss.sum() / (targets != _IGNORED).sum()
     return loss.to(logits.dtype)
@@ -78,23 +78,40 @@ def _define(schema: str, allocate: Callable[..., Any], fill: Callable[..., None]
     return op
 
 
-def _differentiate(op: Any, gradient_op: Any) -> None:
+def _differentiate(op: Any, gradient_op: Any) -> Callable[..., Any]:
     """`gradient_op` takes the result's gradient, then the arguments of `op`: tensors first."""
+
+    def refuse(ctx: Any, *gradients: Tensor) -> None:
+        raise refusal("type", f"`{op.name()}` has no second derivative")
+
+    find_gradients = _give_backward(gradient_op, lambda ctx, inputs, output: None, refuse)
 
     def keep(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
         ctx.save_for_backward(*(value for value in inputs if isinstance(value, Tensor)))
         ctx.scalars = [value for value in inputs if not isinstance(value, Tensor)]
 
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        found = gradient_op(gradient, *ctx.saved_tensors, *ctx.scalars)
+        found = find_gradients(gradient, *ctx.saved_tensors, *ctx.scalars)
         found = (found,) if isinstance(found, Tensor) else found
         return (*found, *[None] * (len(ctx.needs_input_grad) - len(found)))
 
-    def refuse(ctx: Any, *gradients: Tensor) -> None:
-        raise refusal("type", f"`{op.name()}` has no second derivative")
+    return _give_backward(op, keep, backward)
 
+
+def _give_backward(
+    op: Any, keep: Callable[..., None], backward: Callable[..., Any]
+) -> Callable[..., Any]:
+    """`torch.func` cannot use an op's own backward, so under it the op is called in a function."""
     torch.library.register_autograd(op, backward, setup_context=keep, lib=library)
-    torch.library.register_autograd(gradient_op, refuse, lib=library)
+    methods = {"forward": lambda *args: op(*args), "setup_context": keep, "backward": backward}
+    members = {name: staticmethod(method) for name, method in methods.items()}
+    name = op.name().partition("::")[2]
+    function: Any = type(name, (torch.autograd.Function,), {**members, "generate_vmap_rule": True})
+
+    def call(*args: Any) -> Any:
+        return function.apply(*args) if torch._C._are_functorch_transforms_active() else op(*args)
+
+    return call
 
 
 def _new_loss(logits: Tensor, targets: Tensor) -> Tensor:
@@ -144,6 +161,6 @@ _cross_entropy_grad = _define(
         "cross_entropy_grad", _rows(logits), targets.reshape(-1), grad.reshape(-1), _rows(out)
     ),
 )
-_differentiate(_layernorm, _layernorm_grad)
-_differentiate(_rmsnorm, _rmsnorm_grad)
-_differentiate(_cross_entropy, _cross_entropy_grad)
+_call_layernorm = _differentiate(_layernorm, _layernorm_grad)
+_call_rmsnorm = _differentiate(_rmsnorm, _rmsnorm_grad)
+_call_cross_entropy = _differentiate(_cross_entropy, _cross_entropy_grad)
