@@ -1,10 +1,10 @@
 //! What a launch can be given.
 
 use crate::ffi::tb_arg;
-use crate::{DType, Element, In, Out};
+use crate::{DType, Element, In, Out, Placeholder, Share};
 
-/// A tensor, a number, a `bool`, a [`DType`] or [`Omitted`]. A tensor can also be lent: `&In`, or
-/// `&mut Out`.
+/// A tensor, a number, a `bool`, a [`DType`] or [`Omitted`]; or, after all the others, a [`Share`].
+/// Some can also be lent: `&In`, `&mut Out`, `&Placeholder` and `&Share`.
 pub trait Argument: sealed::One {}
 impl<A: sealed::One + ?Sized> Argument for A {}
 
@@ -52,6 +52,20 @@ impl<A: Argument + ?Sized> One for &mut A {
     fn to_c(&self) -> tb_arg {
         (**self).to_c()
     }
+}
+
+macro_rules! described {
+    ($($($type:ty),+ => $kind:ident;)*) => {$($(
+        impl One for $type {
+            fn to_c(&self) -> tb_arg {
+                tb_arg::$kind(self.descriptor())
+            }
+        }
+    )+)*};
+}
+described! {
+    Placeholder, &Placeholder => Tensor;
+    Share, &Share => Share;
 }
 
 macro_rules! values {

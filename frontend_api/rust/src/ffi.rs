@@ -11,6 +11,7 @@ macro_rules! opaque {
     )*};
 }
 opaque!(tb_error tb_string tb_runtime tb_device tb_buffer tb_module tb_kernel tb_launch tb_plan);
+opaque!(tb_regions);
 
 pub type tb_stream = *mut c_void;
 pub type Status = *mut tb_error;
@@ -36,6 +37,14 @@ pub struct tb_memory {
 }
 
 pub const TB_TENSOR_READ_ONLY: u32 = 1;
+pub const TB_TENSOR_PLACEHOLDER: u32 = 2;
+
+#[repr(C)]
+#[derive(Debug)]
+pub struct tb_region {
+    pub start: *const i64,
+    pub shape: *const i64,
+}
 
 #[repr(C)]
 #[derive(Debug)]
@@ -48,8 +57,17 @@ pub struct tb_tensor {
     pub memory: tb_memory,
     pub flags: u32,
     pub bit_offset: u32,
-    pub region: *const c_void,
+    pub region: *const tb_region,
     pub reserved: [u64; 2],
+}
+
+#[repr(C)]
+#[derive(Debug)]
+pub struct tb_share {
+    pub index: usize,
+    pub count: usize,
+    pub weights: *const f64,
+    pub axis: usize,
 }
 
 /// Laid out as C's tag and union, with the numbers of `tb_arg_kind`.
@@ -63,6 +81,7 @@ pub enum tb_arg {
     Float(f64) = 4,
     Bool(bool) = 5,
     DType(i32) = 6,
+    Share(*const tb_share) = 7,
 }
 
 #[repr(C)]
@@ -87,6 +106,35 @@ pub struct tb_explain_options {
     pub size: usize,
     pub target: *const c_char,
     pub device: *const tb_device,
+}
+
+#[repr(C)]
+pub struct tb_regions_info {
+    pub rank: i32,
+    pub is_read: bool,
+    pub is_written: bool,
+    pub reads: tb_region,
+    pub writes: tb_region,
+    pub needs: tb_region,
+}
+
+#[repr(C)]
+pub struct tb_instance {
+    pub kernel: *const tb_kernel,
+    pub args: *const tb_arg,
+    pub arg_count: usize,
+}
+
+#[repr(C)]
+pub struct tb_build_options {
+    pub size: usize,
+    pub targets: *const *const c_char,
+    pub target_count: usize,
+    pub instances: *const tb_instance,
+    pub instance_count: usize,
+    pub progress: *const c_void,
+    pub progress_user: *mut c_void,
+    pub with_shares: bool,
 }
 
 extern "C" {
@@ -150,6 +198,11 @@ extern "C" {
         path: *const c_char,
         out: *mut *mut tb_module,
     ) -> Status;
+    pub fn tb_module_build(
+        module: *const tb_module,
+        path: *const c_char,
+        options: *const tb_build_options,
+    ) -> Status;
     pub fn tb_module_destroy(module: *mut tb_module);
     pub fn tb_module_find_kernel(
         module: *const tb_module,
@@ -158,6 +211,13 @@ extern "C" {
     ) -> Status;
 
     pub fn tb_kernel_name(kernel: *const tb_kernel) -> *const c_char;
+    pub fn tb_kernel_param_count(kernel: *const tb_kernel) -> usize;
+    pub fn tb_kernel_batch(
+        kernel: *const tb_kernel,
+        is_shared: *const bool,
+        count: usize,
+        out: *mut *const tb_kernel,
+    ) -> Status;
     pub fn tb_kernel_launch(
         kernel: *const tb_kernel,
         device: *const tb_device,
@@ -192,6 +252,15 @@ extern "C" {
     pub fn tb_launch_set_args(launch: *mut tb_launch, args: *const tb_arg, count: usize) -> Status;
     pub fn tb_launch_run(launch: *const tb_launch, stream: tb_stream) -> Status;
     pub fn tb_launch_destroy(launch: *mut tb_launch);
+
+    pub fn tb_kernel_find_regions(
+        kernel: *const tb_kernel,
+        args: *const tb_arg,
+        count: usize,
+        out: *mut *mut tb_regions,
+    ) -> Status;
+    pub fn tb_regions_at(regions: *const tb_regions, index: usize) -> *const tb_regions_info;
+    pub fn tb_regions_destroy(regions: *mut tb_regions);
 
     pub fn tb_plan_text(plan: *const tb_plan) -> *const c_char;
     pub fn tb_plan_json(plan: *const tb_plan) -> *const c_char;

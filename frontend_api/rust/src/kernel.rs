@@ -6,7 +6,7 @@ use std::{fmt, mem, ptr};
 
 use crate::error::check;
 use crate::handle::{c_string, copy_text, Borrowed, Owned};
-use crate::{ffi, Arguments, Device, Error, ErrorCode, Module, Result, Stream};
+use crate::{ffi, Arguments, Device, Error, ErrorCode, Module, Regions, Result, Stream};
 
 /// A kernel, and where it runs: by default, where its tensors are.
 #[derive(Clone, Debug)]
@@ -20,6 +20,10 @@ pub struct Kernel {
 impl Kernel {
     pub(crate) fn new(kernel: Borrowed<ffi::tb_kernel>, module: Module) -> Self {
         Self { kernel, device: Borrowed(ptr::null()), stream: Stream::default(), module }
+    }
+
+    pub(crate) fn to_c(&self) -> *const ffi::tb_kernel {
+        self.kernel.0
     }
 
     /// As in the source.
@@ -40,6 +44,18 @@ impl Kernel {
     /// The same kernel, queued on `stream`.
     pub fn on_stream(&self, stream: Stream) -> Self {
         Self { stream, ..self.clone() }
+    }
+
+    /// The kernel that does this one's work for each member of a batch, in one launch. Its tensors
+    /// have one more leading axis, apart from the `In` tensors that `is_shared` marks, in the order
+    /// of the parameters.
+    pub fn batched(&self, is_shared: &[bool]) -> Result<Self> {
+        let (marks, mut batched) = (is_shared.as_ptr(), ptr::null());
+        // SAFETY: the result belongs to this kernel, and so lives as long as the module.
+        unsafe {
+            check(ffi::tb_kernel_batch(self.kernel.0, marks, is_shared.len(), &mut batched))?
+        };
+        Ok(Self { kernel: Borrowed(batched), ..self.clone() })
     }
 
     /// Checks the arguments, compiles if they are of a new kind, and runs. A refusal writes
@@ -78,6 +94,21 @@ impl Kernel {
             )
         })?;
         Ok(Launch { launch, kernel: self.clone(), arguments })
+    }
+
+    /// What a launch with these arguments, its shares among them, would touch of each parameter
+    /// that is a tensor. It runs nothing, so the tensors may be [`Placeholder`](crate::Placeholder)s.
+    pub fn regions(&self, arguments: impl Arguments) -> Result<Vec<Option<Regions>>> {
+        // SAFETY: nothing runs, and the answer is copied before it is destroyed.
+        arguments.with_c(|args| unsafe {
+            let found = Owned::new(
+                |out| ffi::tb_kernel_find_regions(self.kernel.0, args.as_ptr(), args.len(), out),
+                ffi::tb_regions_destroy,
+            )?;
+            let copy =
+                |k| ffi::tb_regions_at(found.get(), k).as_ref().map(|info| Regions::copy(info));
+            Ok((0..ffi::tb_kernel_param_count(self.kernel.0)).map(copy).collect())
+        })
     }
 
     /// What the prover decides for these arguments, or with `()` for the stated facts alone. A

@@ -44,6 +44,7 @@
 //! Handles are cheap to clone, keep what they were made from alive, and may be shared by threads.
 
 mod arguments;
+mod bundle;
 mod device;
 mod element;
 mod error;
@@ -51,12 +52,15 @@ mod ffi;
 mod handle;
 mod kernel;
 mod runtime;
+mod share;
 mod tensor;
 
 pub use arguments::{Argument, Arguments, Omitted};
+pub use bundle::BundleBuilder;
 pub use device::{Buffer, Device, Stream};
 pub use element::{Bf16, Bool, DType, Element, F4E2M1x2, I4x2, U4x2, F16, F8E4M3, F8E5M2};
 pub use error::{Error, ErrorCode, Result};
 pub use kernel::{Kernel, Launch, Plan};
 pub use runtime::{Module, Runtime};
-pub use tensor::{In, InOut, Out, Storage};
+pub use share::{Regions, Share};
+pub use tensor::{In, InOut, Out, Placeholder, Storage};

@@ -5,7 +5,7 @@ use std::{mem, ptr};
 
 use crate::error::check;
 use crate::handle::{c_string, Borrowed, Owned};
-use crate::{ffi, Device, Kernel, Result};
+use crate::{ffi, BundleBuilder, Device, Kernel, Result};
 
 /// The configuration, the backends and their devices. Warnings go to the standard error stream.
 #[derive(Clone, Debug)]
@@ -113,8 +113,17 @@ impl Module {
     pub fn kernel(&self, name: &str) -> Result<Kernel> {
         let (name, mut kernel) = (c_string(name)?, ptr::null());
         // SAFETY: the module and the name are live.
-        unsafe { check(ffi::tb_module_find_kernel(self.0 .0.get(), name.as_ptr(), &mut kernel))? };
+        unsafe { check(ffi::tb_module_find_kernel(self.to_c(), name.as_ptr(), &mut kernel))? };
         Ok(Kernel::new(Borrowed(kernel), self.clone()))
+    }
+
+    /// Starts a bundle of its kernels for `targets`, such as "cpu", "cuda:sm_90a" or "hip:gfx942".
+    pub fn bundle<'a>(&'a self, targets: &'a [&'a str]) -> BundleBuilder<'a> {
+        BundleBuilder::new(self, targets)
+    }
+
+    pub(crate) fn to_c(&self) -> *const ffi::tb_module {
+        self.0 .0.get()
     }
 
     pub(crate) fn runtime(&self) -> &Runtime {

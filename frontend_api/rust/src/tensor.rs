@@ -4,7 +4,7 @@ use std::ffi::c_void;
 use std::marker::PhantomData;
 use std::{ptr, slice};
 
-use crate::{ffi, Buffer, Element, Error, ErrorCode, Result};
+use crate::{ffi, Buffer, DType, Element, Error, ErrorCode, Result};
 
 /// Where some elements are.
 #[derive(Debug)]
@@ -55,7 +55,15 @@ impl<T: Element> sealed::Borrow<T> for Buffer<T> {
 struct View<'a, T: Element> {
     place: Place<'a, T>,
     descriptor: ffi::tb_tensor,
-    _shape_then_strides: Vec<i64>,
+    shape_then_strides: Vec<i64>,
+    whole: Option<Whole>,
+}
+
+/// What a descriptor points at where it describes only a region. Moving this moves neither part.
+#[derive(Debug)]
+struct Whole {
+    shape_then_start: Vec<i64>,
+    region: Vec<ffi::tb_region>,
 }
 
 // SAFETY: it stands for a reference to elements that are `Send` and `Sync`.
@@ -80,9 +88,8 @@ impl<'a, T: Element> View<'a, T> {
             );
             return Err(Error::new(ErrorCode::Type, message));
         }
-        let lengths = shape.iter().map(|&length| length.try_into().unwrap_or(i64::MAX));
         let extents: Vec<i64> =
-            lengths.chain(strides.iter().map(|&stride| stride as i64)).collect();
+            to_c(shape).chain(strides.iter().map(|&stride| stride as i64)).collect();
         let descriptor = ffi::tb_tensor {
             data: place.data.wrapping_add(first / per_value).cast::<c_void>(),
             dtype: T::DTYPE as i32,
@@ -95,8 +102,30 @@ impl<'a, T: Element> View<'a, T> {
             region: ptr::null(),
             reserved: [0; 2],
         };
-        Ok(Self { place, descriptor, _shape_then_strides: extents })
+        Ok(Self { place, descriptor, shape_then_strides: extents, whole: None })
     }
+
+    fn region_of(mut self, shape: &[usize], start: &[usize]) -> Result<Self> {
+        let rank = self.shape_then_strides.len() / 2;
+        if shape.len() != rank || start.len() != rank {
+            let message = format!(
+                "a tensor of rank {rank} cannot lie at {start:?} in one of shape {shape:?}"
+            );
+            return Err(Error::new(ErrorCode::Type, message));
+        }
+        let shape_then_start: Vec<i64> = to_c(shape).chain(to_c(start)).collect();
+        let (start, held) = (shape_then_start[rank..].as_ptr(), self.shape_then_strides.as_ptr());
+        let region = vec![ffi::tb_region { start, shape: held }];
+        let whole = self.whole.insert(Whole { shape_then_start, region });
+        self.descriptor.shape = whole.shape_then_start.as_ptr();
+        self.descriptor.region = whole.region.as_ptr();
+        Ok(self)
+    }
+}
+
+/// What does not fit becomes a number that the runtime refuses.
+fn to_c(extents: &[usize]) -> impl Iterator<Item = i64> + '_ {
+    extents.iter().map(|&extent| extent.try_into().unwrap_or(i64::MAX))
 }
 
 /// The lowest and the highest element are at corners, so those two decide it.
@@ -142,6 +171,12 @@ impl<'a, T: Element> In<'a, T> {
         View::new(storage.place(), shape, strides, first, ffi::TB_TENSOR_READ_ONLY).map(Self)
     }
 
+    /// Makes it the part at `start` of a tensor of `shape`, whose other parts are not in memory. A
+    /// launch that could reach outside it is refused.
+    pub fn region_of(self, shape: &[usize], start: &[usize]) -> Result<Self> {
+        self.0.region_of(shape, start).map(Self)
+    }
+
     pub(crate) fn descriptor(&self) -> &ffi::tb_tensor {
         &self.0.descriptor
     }
@@ -171,6 +206,11 @@ impl<'a, T: Element> Out<'a, T> {
         Ok(Self(view, PhantomData))
     }
 
+    /// As [`In::region_of`].
+    pub fn region_of(self, shape: &[usize], start: &[usize]) -> Result<Self> {
+        Ok(Self(self.0.region_of(shape, start)?, PhantomData))
+    }
+
     /// A copy of all that it borrows, to look at between the runs of a recorded launch.
     pub fn to_vec(&self) -> Result<Vec<T>> {
         let Place { data, len, buffer } = self.0.place;
@@ -183,5 +223,41 @@ impl<'a, T: Element> Out<'a, T> {
 
     pub(crate) fn descriptor(&self) -> &ffi::tb_tensor {
         &self.0.descriptor
+    }
+}
+
+/// A dense tensor with no memory, for questions that run nothing. A launch refuses it.
+#[derive(Debug)]
+pub struct Placeholder {
+    descriptor: ffi::tb_tensor,
+    _shape: Vec<i64>,
+}
+
+// SAFETY: the descriptor points only at the shape, which this owns and never changes.
+unsafe impl Send for Placeholder {}
+// SAFETY: likewise.
+unsafe impl Sync for Placeholder {}
+
+impl Placeholder {
+    /// It stands for a fresh allocation: aligned, and apart from every other argument.
+    pub fn new(dtype: DType, shape: &[usize]) -> Self {
+        let shape: Vec<i64> = to_c(shape).collect();
+        let descriptor = ffi::tb_tensor {
+            data: ptr::null_mut(),
+            dtype: dtype as i32,
+            rank: shape.len().try_into().unwrap_or(i32::MAX),
+            shape: shape.as_ptr(),
+            strides: ptr::null(),
+            memory: ffi::tb_memory::default(),
+            flags: ffi::TB_TENSOR_PLACEHOLDER,
+            bit_offset: 0,
+            region: ptr::null(),
+            reserved: [0; 2],
+        };
+        Self { descriptor, _shape: shape }
+    }
+
+    pub(crate) fn descriptor(&self) -> &ffi::tb_tensor {
+        &self.descriptor
     }
 }

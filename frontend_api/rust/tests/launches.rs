@@ -160,6 +160,19 @@ fn threads_share_a_kernel() {
 }
 
 #[test]
+fn a_batch_is_one_launch() -> tilebound::Result<()> {
+    let (table, ids, mut out) = ([10, 20, 30], [2, 0, 1, 1], [0; 4]);
+    let look_up = kernel("look_up").batched(&[true])?;
+    look_up.launch((
+        In::new(&table, &[3])?,
+        In::new(&ids, &[2, 2])?,
+        Out::new(&mut out, &[2, 2])?,
+    ))?;
+    assert_eq!(out, [30, 10, 20, 20]);
+    Ok(())
+}
+
+#[test]
 fn explaining_and_preparing_run_nothing() -> tilebound::Result<()> {
     let (bump, mut y) = (kernel("bump"), [0_i64; 2]);
     assert!(bump.prepare((Out::new(&mut y, &[2])?, 2))?.contains("workspace_bytes"));
