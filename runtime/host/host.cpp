@@ -46,6 +46,16 @@ Error with_visible_devices(Error error, const Config& config) {
   return error;
 }
 
+/// No shell has read a path in the file, so every user would share a folder called `$USER`.
+void warn_if_unexpanded(const Setting& folder, const Log& log) {
+  const auto& path = std::get<std::string>(folder.value);
+  if (!folder.location || (path.find('$') == path.npos && path.find("/~") == path.npos)) return;
+  log.warn(
+      fmt::format("{} sets `{}` to `{}`, letter for letter; to have a shell expand it, set "
+                  "TILEBOUND_CACHE_DIR instead",
+                  folder.source, folder.key, path));
+}
+
 }  // namespace
 
 std::optional<std::string> reason_unavailable(const std::function<void()>& attempt) {
@@ -78,6 +88,7 @@ Host::Host(AsItStands /*tag*/, Config config, const fs::path& plugin_folder, Log
     : config_(std::move(config)),
       log_(std::move(sink)),
       cache_(config_.cache_dir(), config_.cache_max_bytes(), log_) {
+  warn_if_unexpanded(config_.settings().at("cache.dir"), log_);
   std::map<std::string, fs::path> found;
   for (const std::string& place : config_.plugin_paths()) {
     if (std::error_code problem; !fs::exists(place, problem)) {

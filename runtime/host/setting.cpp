@@ -45,27 +45,35 @@ std::optional<int64_t> parse_size(const std::string& text) {
   return std::nullopt;
 }
 
+std::string_view last_part(std::string_view key) { return key.substr(key.rfind('.') + 1); }
+
 std::string advise(const Setting& setting, std::string_view prefix,
                    std::span<const KnownKey> keys) {
   const std::string_view name = std::string_view(setting.key).substr(prefix.size());
   if (setting.location && name.starts_with("rule")) return "start each rule with `[[rule]]`";
-  if (prefix.empty() && name.substr(0, name.find('.')) == "backend") {
-    return "name a backend and one of its keys, as in `backend.cpu.threads`";
-  }
   std::vector<std::string> choices;
   for (const KnownKey& key : keys) choices.push_back(std::string(prefix) + std::string(key.name));
   if (prefix.empty()) {
-    // It may be the first part that is misspelt, of a backend's key or of a rule's.
-    const std::string_view rest = name.substr(std::min(name.find('.'), name.size()));
-    if (std::ranges::count(rest, '.') == 2) choices.push_back(fmt::format("backend{}", rest));
+    const std::string_view first = name.substr(0, name.find('.'));
+    const std::string_view rest = name.substr(first.size());
+    if (first == "backend")
+      return "name a backend and one of its keys, as in `backend.cpu.threads`";
     if (name.starts_with("when.")) return "put it in a rule, which starts with `[[rule]]`";
-    if (setting.location) choices.push_back(fmt::format("when{}", rest.empty() ? ".host" : rest));
+    if (setting.location && (name == "host" || name == "arch" || name == "local_rank")) {
+      return fmt::format("a rule's condition is written `when = {{ {} = ... }}`", name);
+    }
+    // It may be the first part that is misspelt, of a backend's key or of a rule's.
+    if (std::ranges::count(rest, '.') == 2) choices.push_back(fmt::format("backend{}", rest));
+    if (setting.location && edit_distance(first, "when") <= 2) {
+      choices.push_back(fmt::format("when{}", rest.empty() ? ".host" : rest));
+    }
+    choices.insert(choices.end(), {"backend.cpu.threads", "backend.NAME.target"});
   }
+  // A key under the wrong table, or under none, still has the right end.
   const auto nearest = std::ranges::min_element(choices, {}, [&](const std::string& choice) {
-    const bool is_guess = choice.starts_with("when.") && prefix.empty();
-    // A guess at a condition repeats the key's own end, so only its start may speak for it.
-    if (is_guess && edit_distance(name.substr(0, name.find('.')), "when") > 2) return SIZE_MAX;
-    return choice == setting.key ? SIZE_MAX : edit_distance(setting.key, choice);
+    const size_t at_end = 2 + edit_distance(last_part(setting.key), last_part(choice));
+    const size_t in_all = edit_distance(setting.key, choice);
+    return std::pair(std::min(at_end, in_all), in_all);
   });
   return fmt::format("the nearest is `{}`", *nearest);
 }

@@ -30,7 +30,22 @@ std::string_view line_at(std::string_view text, uint32_t line) {
   return text.substr(0, text.find('\n'));
 }
 
-/// What an editor or a web page may have put into `line`, unseen.
+/// Whether the line's value is a word or a path, as a shell would take it.
+bool has_bare_text(std::string_view line) {
+  line = line.substr(0, line.find('#'));
+  const size_t equals = line.find('=');
+  if (equals == line.npos) return false;
+  const std::string value(line.substr(equals + 1));
+  if (value.find_first_of("\"'[{") != value.npos) return false;
+  try {
+    static_cast<void>(toml::parse("value =" + value));
+    return false;
+  } catch (const toml::parse_error&) {
+    return value.find_first_not_of(" \t") != value.npos;
+  }
+}
+
+/// What an editor or a web page may have put into `line` unseen, or its writer left out.
 std::string advise(std::string_view line) {
   static constexpr auto kAdvice = std::to_array<std::pair<std::string_view, const char*>>(
       {{"\r", "end each line with LF or CRLF, not with CR alone"},
@@ -41,7 +56,7 @@ std::string advise(std::string_view line) {
   for (const auto& [sign, advice] : kAdvice) {
     if (line.find(sign) != std::string_view::npos) return advice;
   }
-  return {};
+  return has_bare_text(line) ? "put the value in quotes" : "";
 }
 
 Setting::Value value_of(const toml::node& node) {

@@ -57,6 +57,19 @@ std::set<std::string> missing_backends(const host::Host& host) {
   return missing;
 }
 
+/// Otherwise only the first launch that compiles would say so.
+void warn_of_unusable_targets(const host::Host& host) {
+  for (const host::Installed& plugin : host.installed()) {
+    const auto target = host.config().settings().find("backend." + plugin.name + ".target");
+    if (target == host.config().settings().end()) continue;
+    if (host::reason_unavailable([&] { host.backend(plugin.name).archs(); })) continue;
+    if (const auto reason = host::reason_unavailable([&] { host.find_target(plugin.name); })) {
+      host.log().warn(fmt::format("`{}`, from {}, cannot be used here: {}", target->first,
+                                  target->second.source, *reason));
+    }
+  }
+}
+
 }  // namespace
 
 std::string report_config(const host::Host& host) {
@@ -71,6 +84,7 @@ std::string report_config(const host::Host& host) {
     const host::Device& own = host.best_device();
     device = {{"name", own.name}, {"backend", own.backend.name()}, {"arch", own.arch}};
   });
+  warn_of_unusable_targets(host);
   return dump({{"file", or_null(config.file_name())},
                {"values", values},
                {"host", config.process().host_name},

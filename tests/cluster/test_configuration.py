@@ -48,6 +48,20 @@ def test_a_wrong_setting_is_refused(run):
     assert run("tilebound", "config", "--set", "threads", succeeds=False).returncode == 2
 
 
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ("cache.dir = '/scratch/$USER'", "a.toml:1 sets `cache.dir` to `/scratch/$USER`"),
+        ("cache.dir = '~ann/cache'", "letter for letter"),
+        ("backend.hip.target = 'gfx9999'", "`gfx9999`"),
+    ],
+)
+def test_a_value_that_cannot_be_what_was_meant_gets_a_warning(run, tmp_path, text, warning):
+    (tmp_path / "a.toml").write_text(text)
+    words = ("tilebound", "config", "--config", tmp_path / "a.toml")
+    assert warning in run(*words, variables={"TILEBOUND_CACHE_DIR": ""}).stderr
+
+
 def test_the_cpu_is_a_fallback_only_where_it_is_asked_for(run, config):
     hidden = {"variables": {"CUDA_VISIBLE_DEVICES": ""}}
     report = config("--set", "runtime.device=cuda", **hidden)

@@ -73,6 +73,15 @@ TEST_F(Configuration, AMistakeGivesItsLineAndTheNearestKey) {
   expect_refusal("runtime.prefer = [1]", 1, "a list of strings");
   expect_refusal("[rule]\nwhen.host = 'a'", 2, "[[rule]]");
   expect_refusal("[[rule]]\nwhen = { hots = 'a' }", 2, "`when.host`");
+  expect_refusal("threads = 4", 1, "`backend.cpu.threads`");
+  expect_refusal("[cuda]\ntarget = 'sm_90'", 2, "`backend.NAME.target`");
+  expect_refusal("[cache]\ndevice = 'cpu'", 2, "`runtime.device`");
+  expect_refusal("max_sise = 4", 1, "`cache.max_size`");
+  expect_refusal("[[rule]]\nhost = 'a'", 2, "when = { host");
+  for (const std::string bare : {"/scratch/tb", "10GB", "fast  # it's a word"}) {
+    expect_refusal("[cache]\ndir = " + bare, 2, "in quotes");
+  }
+  EXPECT_EQ(error_of([&] { read("a = 1\na = 2"); }).fix, "");
   expect_refusal("\n[cache\n", 2, "expected");
   expect_refusal("\n" + std::string(100'000, 'a') + " = 1", 2, "longer than");
 }
@@ -90,6 +99,22 @@ TEST_F(Configuration, LaterRulesOverrideEarlierOnes) {
   EXPECT_EQ(threads_of(read(text, "gpu-1")), 1);
   EXPECT_EQ(threads_of(read(text, "cpu-1")), 2);
   EXPECT_EQ(threads_of(read(text, "cpu-big")), 3);
+}
+
+TEST_F(Configuration, HostsAreNamedAsSlurmOrAShellNamesThem) {
+  const auto matched = [&](const std::string& pattern) {
+    const std::string text = "[[rule]]\nwhen.host = '" + pattern + "'\ncache.max_size = 0";
+    std::string names;
+    for (const char* name : {"n0", "n1", "n2", "n01", "n09", "n12", "n17", "n120", "r10n07.site"}) {
+      if (read(text, name).cache_max_bytes() == 0) names += fmt::format("{} ", name);
+    }
+    return names;
+  };
+  EXPECT_EQ(matched("n[01-16]"), "n01 n09 n12 ");
+  EXPECT_EQ(matched("n[2-12,120]"), "n2 n12 n120 ");
+  EXPECT_EQ(matched("[a-z][8-10]n[01-08].*"), "r10n07.site ");
+  EXPECT_EQ(matched("n[12]"), "n1 n2 ");
+  EXPECT_EQ(matched("n[0-1][0-27-9]"), "n01 n09 n12 n17 ");
 }
 
 TEST_F(Configuration, EachLayerOverridesTheOneBefore) {
