@@ -2,16 +2,15 @@
 
 #include <algorithm>
 
+#include "runtime/compile/products.h"
+
 namespace tilebound::compile {
 namespace {
 
 bool is_open(const ir::Op& op, const HintKind& kind) {
   const auto* grid = std::get_if<ir::Grid>(&op.attribute);
   if (grid == nullptr || grid->is_helper || grid->*kind.member != 0) return false;
-  bool has_product = false;
-  ir::for_each_op(op.regions.at(0),
-                  [&](const ir::Op& inner) { has_product |= inner.kind == ir::OpKind::Dot; });
-  return has_product || !kind.needs_product;
+  return !kind.needs_product || has_product(op.regions.at(0));
 }
 
 }  // namespace

@@ -4,8 +4,8 @@
 #include <array>
 #include <cmath>
 
+#include "runtime/compile/products.h"
 #include "runtime/plan/rewriter.h"
-#include "runtime/plan/structure.h"
 
 namespace tilebound::compile {
 namespace {
@@ -29,15 +29,6 @@ constexpr double kFewestReadsInVectors = 12;
 constexpr int64_t kLongRow = 512;
 constexpr std::array<int64_t, 2> kLongRowTile = {1, 4096};
 constexpr std::array<int64_t, 2> kShortRowTile = {32, 64};
-
-/// The load whose lanes `operand` is, or null.
-const ir::Op* load_behind(const plan::Structure& structure, ir::Value operand) {
-  const ir::Op* op = structure.definition(operand);
-  while (op != nullptr && (op->kind == Permute || op->kind == Pad || op->kind == Reshape)) {
-    op = structure.definition(op->operands[0]);
-  }
-  return op != nullptr && op->kind == Load ? op : nullptr;
-}
 
 /// A reshaped view depends on the strides, and loaded indices may pick a sliver of a vast tensor.
 bool can_be_repacked(const ir::Program& program, int number) {

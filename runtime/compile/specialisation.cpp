@@ -205,17 +205,11 @@ const Specialisation& Specialisation::find_repacked(std::span<const ir::Bits> in
   const auto matches = [&](const Specialisation& other) {
     return std::ranges::equal(other.repacks_, wanted);
   };
-  const Specialisation* found = repacked_.find(matches);
-  if (found == nullptr) {
-    const std::lock_guard lock(mutex_);
-    found = repacked_.find(matches);
-    if (found == nullptr) {
-      found =
-          origin.form != nullptr ? &repacked_.add(origin, Pins()) : &repacked_.add(*this, wanted);
-    }
-  }
+  const Specialisation& found = repacked_.find_or_add(mutex_, matches, [&] {
+    return origin.form != nullptr ? Specialisation(origin, Pins()) : Specialisation(*this, wanted);
+  });
   // Repacking is only for speed, so it is never why a launch is refused.
-  return found->refusal_ ? *this : *found;
+  return found.refusal_ ? *this : found;
 }
 
 const Variant* Specialisation::find_held_variant(const Facts& facts) const {
@@ -283,14 +277,9 @@ Specialisations::Entry Specialisations::make(const Request& request) const {
 
 const Specialisations::Entry& Specialisations::find_or_add(const Request& request) const {
   const auto matches = [&](const Entry& other) { return serves(other, request); };
-  const Entry* found = all_.find(matches);
-  if (found == nullptr) {
-    const std::lock_guard lock(mutex_);
-    found = all_.find(matches);
-    if (found == nullptr) found = &all_.add(make(request));
-  }
-  latest_.store(found, std::memory_order_release);
-  return *found;
+  const Entry& found = all_.find_or_add(mutex_, matches, [&] { return make(request); });
+  latest_.store(&found, std::memory_order_release);
+  return found;
 }
 
 }  // namespace tilebound::compile

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <atomic>
+#include <mutex>
 #include <utility>
 
 namespace tilebound::host {
@@ -19,9 +20,16 @@ class AppendList {
 
   template <typename... Args>
   const T& add(Args&&... args) {
-    auto* node = new Node{T(std::forward<Args>(args)...), head_.load(std::memory_order_relaxed)};
-    head_.store(node, std::memory_order_release);
-    return node->item;
+    return add_made([&] { return T(std::forward<Args>(args)...); });
+  }
+
+  /// The item that `matches`, or else the one that `make` returns. Only making takes `turn`.
+  template <typename Predicate, typename Maker>
+  const T& find_or_add(std::mutex& turn, const Predicate& matches, const Maker& make) {
+    if (const T* found = find(matches)) return *found;
+    const std::lock_guard lock(turn);
+    const T* found = find(matches);
+    return found != nullptr ? *found : add_made(make);
   }
 
   /// The newest item that `matches`, or null.
@@ -43,6 +51,13 @@ class AppendList {
     T item;
     Node* next;
   };
+
+  template <typename Maker>
+  const T& add_made(const Maker& make) {
+    auto* node = new Node{make(), head_.load(std::memory_order_relaxed)};
+    head_.store(node, std::memory_order_release);
+    return node->item;
+  }
 
   std::atomic<Node*> head_ = nullptr;
 };

@@ -123,17 +123,11 @@ Shelf HeldKernel::read_shelf(size_t target) const {
 
 const Shelf* HeldKernel::shelf_for(const host::Device& device) const {
   const auto is_its = [&](const Chosen& other) { return other.device == &device; };
-  const Chosen* chosen = chosen_.find(is_its);
-  if (chosen == nullptr) {
-    const std::lock_guard lock(mutex_);
-    chosen = chosen_.find(is_its);
-    if (chosen == nullptr) {
-      const std::optional<size_t> target = bundle_.target_for(device);
-      chosen =
-          &chosen_.add(Chosen{&device, target ? std::optional(read_shelf(*target)) : std::nullopt});
-    }
-  }
-  return chosen->shelf ? &*chosen->shelf : nullptr;
+  const Chosen& chosen = chosen_.find_or_add(mutex_, is_its, [&] {
+    const std::optional<size_t> target = bundle_.target_for(device);
+    return Chosen{&device, target ? std::optional(read_shelf(*target)) : std::nullopt};
+  });
+  return chosen.shelf ? &*chosen.shelf : nullptr;
 }
 
 Pins HeldKernel::read_pins(const StoredSpecialisation& specialisation) const {

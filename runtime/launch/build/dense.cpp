@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "runtime/compile/products.h"
 #include "runtime/plan/symbolic.h"
 #include "runtime/prover/prover.h"
 
@@ -145,11 +146,9 @@ class Launches {
   /// The inputs that might come transposed, as the weights do in `x @ w.T`.
   std::vector<size_t> matrices_of_products() const {
     const ir::Program& program = specialisation_.checked().program;
-    bool has_product = false;
-    ir::for_each_op(program.body,
-                    [&](const ir::Op& op) { has_product |= op.kind == ir::OpKind::Dot; });
+    if (!compile::has_product(program.body)) return {};
     std::vector<size_t> matrices;
-    for (size_t number = 0; has_product && number < whole_.tensors.size(); ++number) {
+    for (size_t number = 0; number < whole_.tensors.size(); ++number) {
       const ir::Tensor& tensor = program.tensors[number];
       if (tensor.kind == ir::Tensor::Kind::In && tensor.rank() == 2) matrices.push_back(number);
     }
