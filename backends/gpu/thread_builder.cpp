@@ -99,6 +99,7 @@ Register ThreadBuilder::compute(OpKind operation, DType result, Registers operan
   } else if (is_ranged(result) && operands.size() == 2) {
     range = range_of(operation, facts_[operands[0].id].range, facts_[operands[1].id].range);
   }
+  if (range.lowest == range.highest) return constant(result, static_cast<ir::Bits>(range.lowest));
   const Register value = intern({.code = Code::Compute,
                                  .operands = std::move(operands),
                                  .operation = operation,
@@ -134,6 +135,11 @@ Register ThreadBuilder::simplify(OpKind operation, DType result, const Registers
   if (a == b && (operation == Sub || operation == Xor)) return constant(result, 0);
 
   const std::optional<ir::Bits> value = constant_of(b);
+  if (lowest >= 0 && value && *value <= INT32_MAX) {
+    const auto limit = static_cast<int64_t>(*value);
+    if (operation == And && highest <= limit && std::has_single_bit(*value + 1)) return a;
+    if ((operation == Min && highest <= limit) || (operation == Max && lowest >= limit)) return a;
+  }
   if (value == 0U) {
     if (operation == Mul || operation == And) return b;
     const bool is_neutral = operation == Add || operation == Sub || operation == Or ||
@@ -172,6 +178,12 @@ ThreadBuilder::Range ThreadBuilder::range_of(OpKind operation, Range a, Range b)
   if (operation == OpKind::Sub) range = {a.lowest - b.highest, a.highest - b.lowest};
   if (operation == OpKind::And && b.lowest >= 0) range = {0, b.highest};
   if (operation == OpKind::Mul && are_natural) range = {a.lowest * b.lowest, a.highest * b.highest};
+  if (operation == OpKind::Min && are_natural) {
+    range = {std::min(a.lowest, b.lowest), std::min(a.highest, b.highest)};
+  }
+  if (operation == OpKind::ShiftRight && are_natural && b.highest < 32) {
+    range = {a.lowest >> b.highest, a.highest >> b.lowest};
+  }
   const bool may_wrap = range.lowest < INT32_MIN || range.highest > INT32_MAX;
   return may_wrap ? Range{} : range;
 }
