@@ -2,10 +2,14 @@
 #pragma once
 
 #include <set>
+#include <string_view>
 
 #include "backends/gpu/thread_ir.h"
 
 namespace tilebound::cuda {
+
+inline constexpr std::string_view kAwaitEarlierLaunch =
+    "griddepcontrol.wait; griddepcontrol.launch_dependents;";
 
 /// With a wait ahead of each of these and one at the end, no thread reaches global memory or ends
 /// before it has waited. They come as late as they can without lying in a block's own loops, so

@@ -1,13 +1,15 @@
 #include "backends/cuda/emit/emit.h"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "backends/cuda/emit/early_start.h"
 #include "backends/cuda/emit/expressions.h"
 #include "backends/cuda/emit/matrix.h"
+#include "backends/cuda/emit/memory.h"
 #include "backends/cuda/emit/prelude.h"
+#include "backends/cuda/emit/ptx_block.h"
+#include "backends/cuda/emit/ptx_integers.h"
 #include "backends/cuda/emit/resident_sums.h"
 #include "backends/gpu/entry_name.h"
 #include "plugins/abi/tilebound_plugin.h"
@@ -23,34 +25,6 @@ using ir::DType;
 /// With more uses than this, compiling each copy costs more than the calls will.
 constexpr int kMostInlinedBulkyOps = 64;
 constexpr size_t kMostPrintedValues = 32;
-constexpr std::string_view kAwaitEarlierLaunch =
-    R"(asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");)";
-
-/// As a part of a `printf` format inside a string literal, in which it can only be text.
-std::string escaped(std::string_view text) {
-  std::string result;
-  for (const char c : text) {
-    const bool is_plain = c >= ' ' && c <= '~' && c != '"' && c != '\\' && c != '?';
-    if (c == '%') result += '%';
-    if (c == '\0') continue;  // It would end the format.
-    result += is_plain ? std::string(1, c) : fmt::format("\\{:03o}", static_cast<uint8_t>(c));
-  }
-  return result;
-}
-
-/// The letter by which inline PTX asks for a register of this dtype. Narrow ones take a whole word.
-char constraint(DType dtype) {
-  if (dtype == DType::F32) return 'f';
-  if (dtype == DType::F64) return 'd';
-  return ir::bits_of(dtype) == 64 ? 'l' : 'r';
-}
-
-/// Such as "%2", or "{%2, %3}".
-std::string placeholders(size_t first, size_t count) {
-  std::string text;
-  for (size_t k = 0; k < count; ++k) text += fmt::format("{}%{}", k == 0 ? "" : ", ", first + k);
-  return count == 1 ? text : "{" + text + "}";
-}
 
 class KernelPrinter {
  public:
@@ -94,7 +68,7 @@ class KernelPrinter {
     if (overlaps) print_early_start();
     const size_t start = out_.size();
     print(kernel_.body);
-    if (overlaps) line("  {}", kAwaitEarlierLaunch);
+    if (overlaps) line("  {}", Statement().finish(std::string(kAwaitEarlierLaunch)));
     if (!declarations_.empty())
       out_.insert(start, fmt::format("  asm volatile(\"{}\");\n", declarations_));
     out_ += "}\n";
@@ -123,11 +97,14 @@ class KernelPrinter {
 
   void print_early_start() {
     waits_ = places_to_wait(kernel_);
-    for (size_t k = 0; k < recipe_.tensor_maps.size(); ++k) {
-      line(
-          R"(  if (threadIdx.x == 0 && has_maps >> {0} & 1) asm volatile("prefetch.tensormap [%0];" :: "l"(&map{0}));)",
-          k);
+    const size_t maps = recipe_.tensor_maps.size();
+    if (maps == 0) return;
+    // For a single thread, the assembler would move each address to the wave's registers.
+    line("  if (__shfl_sync(~0u, threadIdx.x, 0) == 0 && has_maps == {}) {{", (1U << maps) - 1);
+    for (size_t k = 0; k < maps; ++k) {
+      line(R"(    asm volatile("prefetch.tensormap [%0];" :: "l"(&map{}));)", k);
     }
+    line("  }}");
   }
 
   const std::string& name(Register value) const { return names_[value.id]; }
@@ -151,9 +128,15 @@ class KernelPrinter {
 
   void print(const std::vector<Instruction>& list) {
     ++depth_;
+    if (!print_as_ptx(list)) print_each(list);
+    --depth_;
+  }
+
+  void print_each(const std::vector<Instruction>& list) {
     std::vector<Named> batch;
     const auto end_batch = [&] {
-      if (!batch.empty()) line("{}", batch_statement(std::exchange(batch, {}), resident_));
+      if (!batch.empty())
+        line("{}", batch_statement(std::exchange(batch, {}), resident_, architecture_));
     };
     for (const Instruction& instruction : list) {
       if (is_batch_code(instruction.code)) {
@@ -164,15 +147,23 @@ class KernelPrinter {
       print(instruction);
     }
     end_batch();
-    --depth_;
+  }
+
+  /// Without the copy engine, a kernel's speed hangs on its threads' address arithmetic, which the
+  /// optimiser does shorten.
+  bool print_as_ptx(std::span<const Instruction> list) {
+    if (recipe_.tensor_maps.empty() || !resident_.empty() || !suits_ptx_block(kernel_, list))
+      return false;
+    line("{}", ptx_block({kernel_, architecture_, names_, waits_, depth_}, list));
+    return true;
   }
 
   void print(const Instruction& instruction) {
-    if (waits_.contains(&instruction)) line("{}", kAwaitEarlierLaunch);
-    if (is_matrix_code(instruction.code)) {
-      return line("{}",
-                  matrix_statement(declare(instruction), name(instruction.when), architecture_));
-    }
+    if (instruction.code == Code::Loop && print_as_ptx({&instruction, 1})) return;
+    if (waits_.contains(&instruction))
+      line("{}", Statement().finish(std::string(kAwaitEarlierLaunch)));
+    if (is_matrix_code(instruction.code)) return print_matrix(instruction);
+    if (recipe_.is_persistent && is_wide_division(instruction)) return print_division(instruction);
     switch (instruction.code) {
       case Code::Constant:
         names_[instruction.results[0].id] = literal(kernel_.dtype_of(instruction.results[0]),
@@ -181,16 +172,7 @@ class KernelPrinter {
       case Code::Load:
       case Code::Store: return print_access(instruction);
       case Code::Atomic: return print_atomic(instruction);
-      case Code::Barrier:
-        if (instruction.scope == gpu::Scope::Cluster) {
-          return line(
-              R"(asm volatile("barrier.cluster.arrive; barrier.cluster.wait;" ::: "memory");)");
-        }
-        if (instruction.scope == gpu::Scope::Role) {
-          return line(R"(asm volatile("bar.sync 1, {};" ::: "memory");)", instruction.immediate);
-        }
-        return line("{}();",
-                    instruction.scope == gpu::Scope::Wave ? "__syncwarp" : "__syncthreads");
+      case Code::Barrier: return print_barrier(instruction);
       case Code::If:
         line("if ({}) {{", name(instruction.operands[0]));
         print(instruction.body);
@@ -229,12 +211,6 @@ class KernelPrinter {
     const std::vector<Operand> in = operands(instruction);
     const int64_t immediate = instruction.immediate;
     switch (instruction.code) {
-      case Code::Parameter: return from_bits(dtype, fmt::format("slot{}", immediate));
-      case Code::ThreadId: return "threadIdx.x";
-      case Code::BlockId: return fmt::format("origin_{0} + blockIdx.{0}", "xyz"[immediate]);
-      case Code::BlockCount: return "gridDim.x";
-      case Code::ClusterSize: return "cluster_size()";
-      case Code::HasTensorMap: return fmt::format("has_maps >> {} & 1", immediate);
       case Code::Copy: return in[0].text;
       case Code::Lookup: return fmt::format("table{}[{}]", immediate, in[0].text);
       case Code::Compute: return compute(instruction, dtype, in);
@@ -254,41 +230,36 @@ class KernelPrinter {
         return fmt::format("__shfl_xor_sync(~0u, {}, {})", in[0].text, immediate);
       case Code::Elect: return "is_elected()";
       case Code::HasFaulted: return "__syncthreads_or(*(volatile u32*)claim)";
-      default: fail_internally("an instruction has no form in CUDA C++");
+      default: return launch_value(instruction, dtype);
     }
   }
 
-  /// Prints `ptx`, whose placeholders count the results and then `inputs`. The condition goes
-  /// inside it: as an `if` it would end a basic block, across which loads are not gathered.
-  void print_ptx(const Instruction& instruction, std::string ptx, std::vector<Operand> inputs) {
-    const auto is_narrow = [](DType dtype) { return ir::bits_of(dtype) < 32; };
-    std::string outputs;
-    for (const Register result : instruction.results) {
-      const DType dtype = kernel_.dtype_of(result);
-      if (is_narrow(dtype)) {
-        line("u32 word{} = 0;", result.id);
-      } else {
-        write(result, "0");
-      }
-      outputs +=
-          fmt::format("{}\"{}{}\"({}{})", outputs.empty() ? "" : ", ", instruction.when ? '+' : '=',
-                      constraint(dtype), is_narrow(dtype) ? "word" : "r", result.id);
-    }
-    if (instruction.when) {
-      ptx = fmt::format("{{ .reg .pred p; setp.ne.u32 p, %{}, 0; @p {} }}",
-                        instruction.results.size() + inputs.size(), ptx);
-      inputs.push_back({name(instruction.when), DType::Bool});
-    }
-    std::string arguments;
-    for (const auto& [text, dtype] : inputs) {
-      arguments += fmt::format("{}\"{}\"({}{})", arguments.empty() ? "" : ", ", constraint(dtype),
-                               is_narrow(dtype) ? "(u32)" : "", text);
-    }
-    line("asm volatile(\"{}\" : {} : {} : \"memory\");", ptx, outputs, arguments);
-    for (const Register result : instruction.results) {
-      const DType dtype = kernel_.dtype_of(result);
-      if (is_narrow(dtype)) write(result, from_bits(dtype, fmt::format("word{}", result.id)));
-    }
+  bool is_wide_division(const Instruction& instruction) const {
+    return instruction.code == Code::Compute &&
+           (instruction.operation == ir::OpKind::FloorDiv ||
+            instruction.operation == ir::OpKind::Mod) &&
+           kernel_.dtype_of(instruction.results[0]) == DType::U64;
+  }
+
+  /// Such a kernel finds its blocks by them, and this form compiles sooner.
+  void print_division(const Instruction& division) {
+    Named named = declare(division);
+    Statement code;
+    named.results[0].text = code.output(named.results[0], '=');
+    for (Operand& operand : named.operands) operand.text = code.input(operand);
+    line("{}", code.finish(integer_ptx(named), {}, false));
+  }
+
+  void print_barrier(const Instruction& barrier) {
+    if (barrier.scope == gpu::Scope::Wave) return line("__syncwarp();");
+    if (barrier.scope == gpu::Scope::Block) return line("__syncthreads();");
+    line("{}", Statement().finish(barrier_ptx(barrier)));
+  }
+
+  void print_matrix(const Instruction& instruction) {
+    Statement code;
+    line("{}", code.finish(matrix_ptx(code, declare(instruction), architecture_),
+                           name(instruction.when), instruction.code != Code::WaveProduct));
   }
 
   Named declare(const Instruction& instruction) {
@@ -300,45 +271,43 @@ class KernelPrinter {
     return {instruction, std::move(results), operands(instruction)};
   }
 
+  /// A narrow result arrives in a word.
   void print_access(const Instruction& access) {
-    const bool is_load = access.code == Code::Load;
-    const bool is_shared = access.space == gpu::Space::Shared;
-    std::vector<Operand> inputs = operands(access);
-    if (is_shared) inputs[0].text = "shared + " + inputs[0].text;
-    const size_t count = is_load ? access.results.size() : inputs.size() - 1;
-    const std::string form = fmt::format(
-        "{}{}{}.b{}", is_shared ? "shared" : "global", access.is_read_only ? ".nc" : "",
-        count > 1 ? fmt::format(".v{}", count) : "", 8 * gpu::bytes_moved(kernel_, access) / count);
-    const std::string place = fmt::format("[%{}+{}]", access.results.size(), access.immediate);
-    print_ptx(access,
-              is_load ? fmt::format("ld.{} {}, {};", form, placeholders(0, count), place)
-                      : fmt::format("st.{} {}, {};", form, place, placeholders(1, count)),
-              std::move(inputs));
+    const auto is_narrow = [&](Register value) {
+      return ir::bits_of(kernel_.dtype_of(value)) < 32;
+    };
+    Named named{access, {}, operands(access)};
+    for (const Register result : access.results) {
+      if (is_narrow(result)) {
+        line("u32 word{} = 0;", result.id);
+        named.results.push_back({fmt::format("word{}", result.id), DType::U32});
+      } else {
+        write(result, "0");
+        named.results.push_back({name(result), kernel_.dtype_of(result)});
+      }
+    }
+    Statement code;
+    line("{}", code.finish(access_ptx(code, kernel_, named), name(access.when)));
+    for (const Register result : access.results) {
+      if (!is_narrow(result)) continue;
+      write(result, from_bits(kernel_.dtype_of(result), fmt::format("word{}", result.id)));
+    }
   }
 
   void print_atomic(const Instruction& update) {
     using enum ir::AtomicKind;
-    constexpr std::array kNames = {"add", "max", "min", "and", "or", "xor", "exch", "cas"};
-    const char* operation = kNames.at(static_cast<size_t>(update.atomic));
     std::vector<Operand> in = operands(update);
-    const bool is_shared = update.space == gpu::Space::Shared;
     const DType dtype = in.back().dtype;
-    const bool compares = update.atomic == Max || update.atomic == Min;
-    if (compares && ir::is_float(dtype)) {
-      if (is_shared) in[0].text = fmt::format("(i64)(shared_bytes + {})", in[0].text);
-      return write(update.results[0], fmt::format("{} ? atomic_update<u{}>({}, {}, {}_{}) : 0",
-                                                  condition(update), ir::bits_of(dtype), in[0].text,
-                                                  in[1].text, operation, ir::name_of(dtype)));
+    if ((update.atomic != Max && update.atomic != Min) || !ir::is_float(dtype)) {
+      return print_access(update);
     }
-    if (is_shared) in[0].text = "shared + " + in[0].text;
-    char kind = 'b';
-    if (compares) kind = ir::is_signed_integer(dtype) ? 's' : 'u';
-    if (update.atomic == Add) kind = ir::is_float(dtype) ? 'f' : 'u';
-    print_ptx(
-        update,
-        fmt::format("atom.{}.{}.{}{} %0, [%1], %2{};", is_shared ? "shared" : "global", operation,
-                    kind, ir::bits_of(dtype), update.atomic == CompareExchange ? ", %3" : ""),
-        in);
+    if (update.space == gpu::Space::Shared) {
+      in[0].text = fmt::format("(i64)(shared_bytes + {})", in[0].text);
+    }
+    write(update.results[0],
+          fmt::format("{} ? atomic_update<u{}>({}, {}, {}_{}) : 0", condition(update),
+                      ir::bits_of(dtype), in[0].text, in[1].text,
+                      update.atomic == Max ? "max" : "min", ir::name_of(dtype)));
   }
 
   /// The site goes last, because the host takes it as the sign that the record is whole.
@@ -368,22 +337,7 @@ class KernelPrinter {
           .at(print.location)
           .with_fix("split it into several");
     }
-    const ir::Message& message = kernel_.messages[print.message];
-    std::string format;
-    std::string arguments;
-    for (size_t k = 0; k < values.size(); ++k) {
-      const auto& [text, dtype] = values[k];
-      format += escaped(message.labels[k]);
-      arguments += ", " + text;
-      if (dtype == DType::Bool) {
-        format += "%s";
-        arguments += R"( ? "True" : "False")";
-      } else {
-        format += ir::is_float(dtype) ? "%g" : dtype == DType::U64 ? "%llu" : "%lld";
-      }
-    }
-    line("if ({}) printf(\"{}{}\\n\"{});", condition(print), format, escaped(message.text),
-         arguments);
+    line("if ({}) {};", condition(print), printf_call(kernel_.messages[print.message], values));
   }
 
   const gpu::Kernel& kernel_;

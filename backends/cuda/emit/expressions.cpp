@@ -136,6 +136,18 @@ const char* float_form(ir::OpKind operation, DType dtype, gpu::Rounding rounding
   }
 }
 
+/// As a part of a `printf` format inside a string literal, in which it can only be text.
+std::string escaped(std::string_view text) {
+  std::string result;
+  for (const char c : text) {
+    const bool is_plain = c >= ' ' && c <= '~' && c != '"' && c != '\\' && c != '?';
+    if (c == '%') result += '%';
+    if (c == '\0') continue;  // It would end the format.
+    result += is_plain ? std::string(1, c) : fmt::format("\\{:03o}", static_cast<uint8_t>(c));
+  }
+  return result;
+}
+
 }  // namespace
 
 const char* type_name(DType dtype) {
@@ -165,6 +177,20 @@ std::string from_bits(DType dtype, const std::string& bits) {
   return fmt::format("({}){}", type_name(dtype), bits);
 }
 
+std::string launch_value(const gpu::Instruction& instruction, DType result) {
+  using enum gpu::Code;
+  const int64_t immediate = instruction.immediate;
+  switch (instruction.code) {
+    case Parameter: return from_bits(result, fmt::format("slot{}", immediate));
+    case ThreadId: return "threadIdx.x";
+    case BlockId: return fmt::format("origin_{0} + blockIdx.{0}", "xyz"[immediate]);
+    case BlockCount: return "gridDim.x";
+    case ClusterSize: return "cluster_size()";
+    case HasTensorMap: return fmt::format("has_maps >> {} & 1", immediate);
+    default: fail_internally("an instruction has no form in CUDA C++");
+  }
+}
+
 std::string compute(const gpu::Instruction& instruction, DType result,
                     const std::vector<Operand>& operands) {
   const ir::OpKind operation = instruction.operation;
@@ -192,6 +218,23 @@ std::string pack(DType element, const std::vector<Operand>& operands) {
     text += k == 0 ? part : fmt::format(" | {} << {}", part, k * ir::bits_of(element));
   }
   return text;
+}
+
+std::string printf_call(const ir::Message& message, const std::vector<Operand>& values) {
+  std::string format;
+  std::string arguments;
+  for (size_t k = 0; k < values.size(); ++k) {
+    const auto& [text, dtype] = values[k];
+    format += escaped(message.labels[k]);
+    arguments += ", " + text;
+    if (dtype == DType::Bool) {
+      format += "%s";
+      arguments += R"( ? "True" : "False")";
+    } else {
+      format += ir::is_float(dtype) ? "%g" : dtype == DType::U64 ? "%llu" : "%lld";
+    }
+  }
+  return fmt::format("printf(\"{}{}\\n\"{})", format, escaped(message.text), arguments);
 }
 
 bool is_bulky(ir::OpKind operation, DType dtype) {

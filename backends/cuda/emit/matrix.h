@@ -1,7 +1,7 @@
 // Signals, asynchronous copies and matrix products, as inline PTX.
 #pragma once
 
-#include "backends/cuda/emit/expressions.h"
+#include "backends/cuda/emit/asm.h"
 
 namespace tilebound::cuda {
 
@@ -14,20 +14,14 @@ inline bool is_batch_code(gpu::Code code) {
 
 inline constexpr std::string_view kResidentPrefix = "sum_";
 
-/// An instruction with the names of its registers. The results must be declared.
-struct Named {
-  const gpu::Instruction& instruction;
-  std::vector<Operand> results;
-  std::vector<Operand> operands;
-};
-
-/// One statement. `when` is empty for always.
-std::string matrix_statement(const Named& named, const std::string& when, int architecture);
+/// The instruction, without its condition.
+std::string matrix_ptx(Binder& code, const Named& named, int architecture);
 
 /// One statement for neighbours that are all `is_batch_code`. The compiler's time grows with the
 /// registers that statements name, and these name the same hundred or so. The `resident`
 /// ones are in PTX registers, which have their names with `kResidentPrefix` in front.
-std::string batch_statement(const std::vector<Named>& batch, const std::vector<Operand>& resident);
+std::string batch_statement(const std::vector<Named>& batch, const std::vector<Operand>& resident,
+                            int architecture);
 
 /// Moves sums into those PTX registers, or back.
 std::string move_statement(const std::vector<Operand>& sums, bool is_inward);
