@@ -1,4 +1,4 @@
-"""Loops round a product that are printed as PTX: which they are, and that their arithmetic holds."""
+"""Which loops round a product are printed as PTX, and that their arithmetic holds."""
 
 import itertools
 

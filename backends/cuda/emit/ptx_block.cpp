@@ -1,6 +1,7 @@
 #include "backends/cuda/emit/ptx_block.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "backends/cuda/emit/early_start.h"
 #include "backends/cuda/emit/matrix.h"
@@ -87,7 +88,7 @@ class BlockPrinter final : public Binder {
     for (const auto& [type, count] : counts_) {
       ptx += fmt::format(" .reg .{0} {0}_<{1}>;", type, count);
     }
-    return arguments_.statement(ptx + imports_ + body_ + exports_ + next_line(0) + "}");
+    return arguments_.statement(ptx + imports_ + nests_[0] + exports_ + next_line(0) + "}");
   }
 
   std::string input(const Operand& value) override { return value.text; }
@@ -132,7 +133,7 @@ class BlockPrinter final : public Binder {
 
   template <typename... Args>
   void line(fmt::format_string<Args...> format, Args&&... args) {
-    body_ += next_line(depth_) + fmt::format(format, std::forward<Args>(args)...);
+    nests_.back() += next_line(depth_) + fmt::format(format, std::forward<Args>(args)...);
   }
 
   std::string new_register(std::string_view type) {
@@ -212,11 +213,28 @@ class BlockPrinter final : public Binder {
     }
     const Named named{instruction, name_all(instruction.results), name_all(instruction.operands)};
     const std::string ptx = ptx_of(named);
+    const size_t nest = nests_.size() - (is_hoisted(instruction) ? 2 : 1);
+    for (const Register result : instruction.results) {
+      written_in_[result] = std::max(written_in_[result], nest);
+    }
+    if (nest + 1 < nests_.size()) {
+      nests_[nest] += next_line(nest + 1) + ptx;
+      return;
+    }
     if (!instruction.when) return line("{}", ptx);
     for (const Operand& result : named.results) {
       line("mov.{} {}, 0;", register_type(result.dtype), result.text);
     }
     line("@{} {}", name(instruction.when), ptx);
+  }
+
+  /// The assembler hoists nothing that lies under a branch, as a loader's boxes do. So arithmetic
+  /// in a short branch goes ahead of the innermost loop if its operands stay the same there.
+  /// Hoisting more, such as the path without the copy engine, makes the movers spill.
+  bool is_hoisted(const Instruction& instruction) {
+    const auto is_fixed = [&](Register value) { return written_in_[value] + 1 < nests_.size(); };
+    return is_in_short_branch_ && instruction.code == Code::Compute &&
+           std::ranges::all_of(instruction.operands, is_fixed);
   }
 
   std::string ptx_of(const Named& named) {
@@ -251,12 +269,18 @@ class BlockPrinter final : public Binder {
     if (is_exit(branch)) return line("@{} bra {};", condition, loop_ends_.back());
     const std::string other = new_label();
     line("@!{} bra {};", condition, other);
-    print(branch.body);
+    print_arm(branch.body);
     if (branch.otherwise.empty()) return line("{}:", other);
     const std::string end = new_label();
     line("bra {}; {}:", end, other);
-    print(branch.otherwise);
+    print_arm(branch.otherwise);
     line("{}:", end);
+  }
+
+  void print_arm(List list) {
+    const bool before = std::exchange(is_in_short_branch_, !has_loop(list));
+    print(list);
+    is_in_short_branch_ = before;
   }
 
   /// An inner loop has its test ahead of it and at the bottom. Where an exit at the top leads
@@ -268,6 +292,7 @@ class BlockPrinter final : public Binder {
     const List with_exit(body.begin(), tests_last ? first + 1 : body.begin());
     const std::string start = new_label();
     loop_ends_.push_back(new_label());
+    nests_.emplace_back();
     print(with_exit);
     line("{}: {}", start, kNoUnrolling);
     print(body.subspan(with_exit.size()));
@@ -275,6 +300,8 @@ class BlockPrinter final : public Binder {
     line("{}bra {}; {}:", tests_last ? "@!" + name(first->operands[0]) + " " : "", start,
          loop_ends_.back());
     loop_ends_.pop_back();
+    nests_.rbegin()[1] += nests_.back();
+    nests_.pop_back();
   }
 
   const Surroundings& around_;
@@ -287,10 +314,13 @@ class BlockPrinter final : public Binder {
   std::map<std::string, std::pair<Operand, Operand>> sums_;
   std::map<std::string_view, int> counts_;  ///< Of the registers of each type.
   std::vector<std::string> loop_ends_;
+  bool is_in_short_branch_ = false;  ///< One with no loop.
   int labels_ = 0;
   size_t depth_ = 0;
   std::string imports_;
-  std::string body_;
+  /// The text so far outside all loops, and then that of each loop that is being printed.
+  std::vector<std::string> nests_ = {""};
+  std::map<Register, size_t> written_in_;  ///< The deepest of those, for each register.
   std::string exports_;
 };
 
