@@ -102,7 +102,8 @@ enum class Code : uint8_t {
   /// Where it `is_multicast`, it does so in every hardware block of the cluster.
   CopyBox,
   /// What `Store` and `CopyChunk` put in shared memory is visible to a `GroupProduct` only after
-  /// this: in the writer ahead of its barrier, or in the reader once it has waited.
+  /// this: in the writer ahead of its barrier, or in the reader once it has waited. Likewise a
+  /// `CopyBox` may overwrite what threads have loaded only after this.
   FenceShared,
 
   // Every thread of the wave reaches these together. `MatrixForm` has the lanes of the products.

@@ -63,10 +63,13 @@ Touch ChunkHistory::add(const Touch& touch, int thread, const Clock& clock) {
   return {.agents = 0};
 }
 
-bool ChunkHistory::is_fenced(const Clock& clock) const {
+bool ChunkHistory::is_fenced(Use use, const Clock& clock) const {
   return std::ranges::all_of(touches_, [&](const Touch& touch) {
-    return touch.use != Use::Store || !touch.needs_fence ||
-           clock.has_fenced(touch.first + __builtin_ctzll(touch.agents), touch.stamp);
+    if (touch.use != use || !touch.needs_fence) return true;
+    bool all = true;
+    for_each_thread(touch.agents,
+                    [&](int bit) { all &= clock.has_fenced(touch.first + bit, touch.stamp); });
+    return all;
   });
 }
 

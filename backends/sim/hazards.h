@@ -24,8 +24,8 @@ class Clock {
   void reset();
   void join(const Clock& other);
   void learn(int agent, uint32_t time) { times_[agent] = std::max(times_[agent], time); }
-  /// What is known so far becomes visible to group products, as do the accesses before `time` by
-  /// the agents `first + n`, for each bit `n` of `own`.
+  /// What is known so far comes before group products and boxes, as do the accesses before `time`
+  /// by the agents `first + n`, for each bit `n` of `own`.
   void fence(int first, Threads own, uint32_t time);
 
   bool knows(int agent, uint32_t stamp) const { return times_[agent] > stamp; }
@@ -50,7 +50,8 @@ struct Touch {
   uint32_t line = 0;
   uint16_t bytes = 0;
   Use use = Use::Load;
-  bool needs_fence = true;  ///< Before a group product reads what it wrote.
+  bool needs_fence =
+      true;  ///< Before a product reads what it wrote, or a box replaces what it read.
 };
 
 /// The accesses to 16 aligned bytes that a later one may conflict with. Two conflict where they
@@ -64,8 +65,8 @@ class ChunkHistory {
   /// Returns an earlier touch that conflicts, narrowed to one agent, or else keeps `touch` and
   /// returns one with no agents. `thread`, of the wave that `clock` belongs to, makes or starts it.
   Touch add(const Touch& touch, int thread, const Clock& clock);
-  /// Whether a group product that `clock`'s wave starts would see every store.
-  bool is_fenced(const Clock& clock) const;
+  /// Whether a group product or a box that `clock`'s wave starts comes after every such `use`.
+  bool is_fenced(Use use, const Clock& clock) const;
   /// Gives the copy that is under way its agent and its stamp.
   void end_copy(int agent, uint32_t stamp);
 

@@ -148,6 +148,10 @@ void Wave::copy_box(const Instruction& instruction, int thread, int rank) {
   Signals::Chunks chunks;
   for (int64_t done = 0; done < bytes; done += kChunkBytes) {
     chunks.push_back(gpu::swizzled(static_cast<int64_t>(start) + done, row_bytes));
+    if (!block_.memory.history_at(rank, chunks.back()).is_fenced(Use::Load, clock_)) {
+      throw Error(ErrorCode::Internal, "missing fence: a box replaces shared byte {}",
+                  chunks.back());
+    }
     std::byte* to = block_.memory.reach_shared(writer, chunks.back(), kChunkBytes);
     std::memset(to, 0, kChunkBytes);
     for (int byte = 0; byte < kChunkBytes; byte += map.element_bytes) {

@@ -119,11 +119,12 @@ std::vector<double> Wave::read_operand(const Instruction& product, Register addr
   Accessor who = accessor(product, 0, Use::Load);
   who.touch.first = block_.agents.products_of(number_);
   who.touch.stamp = committed_batches_;
+  who.touch.needs_fence = false;
   std::vector<double> lanes(count * depth);
   const auto read_chunk = [&](int lane, int k, int64_t plain, int lane_step) {
     const int64_t place = gpu::swizzled(start + plain, form.row_bytes);
     const std::byte* chunk = block_.memory.reach_shared(who, place, kChunkBytes);
-    if (!block_.memory.history_at(who.rank, place).is_fenced(clock_)) {
+    if (!block_.memory.history_at(who.rank, place).is_fenced(Use::Store, clock_)) {
       throw Error(ErrorCode::Internal, "missing fence: a product reads shared byte {}", place);
     }
     for (int part = 0; part < per_chunk; ++part) {

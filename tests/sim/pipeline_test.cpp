@@ -107,6 +107,26 @@ TEST_P(Pipeline, ABoxIsClippedAndSwizzled) {
   EXPECT_THAT(elements(32, 10), testing::ElementsAre(0, 0, 0, 0, 144, 145, 146, 147, 0, 0));
 }
 
+TEST_P(Pipeline, ABoxReplacesFencedLoads) {
+  init_signal(1);
+  store(Space::Shared, thread, {thread});
+  load(Space::Shared, thread);
+  emit(Code::FenceShared);
+  barrier();
+  copy_box(256);
+  await();
+  EXPECT_EQ(run(), "");
+}
+
+TEST_P(Pipeline, FindsABoxThatCouldOvertakeLoads) {
+  init_signal(1);
+  store(Space::Shared, thread, {thread});
+  load(Space::Shared, thread);
+  barrier();
+  copy_box(256);
+  EXPECT_THAT(run(), HasSubstr("missing fence: a box"));
+}
+
 TEST_P(Pipeline, FindsBytesThatNeverCome) {
   init_signal(1);
   copy_box(512);

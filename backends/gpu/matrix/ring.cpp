@@ -47,8 +47,11 @@ void arrive_as_wave(Block& block, Register signal) {
   block.builder.emit({.code = Code::Arrive, .operands = {signal}, .when = leads_wave(block)});
 }
 
+// An arrival can overtake the thread's loads, and the copy engine is not ordered behind those.
 void hand_over(Block& block, const Transfer& transfer, Register signal) {
   ThreadBuilder& builder = block.builder;
+  if (transfer.is_touched_by_threads && !transfer.map_axes.empty())
+    builder.emit({.code = Code::FenceShared});
   if (transfer.is_touched_by_threads && !block.team) {
     builder.emit({.code = Code::Arrive, .operands = {signal}});
   } else if (transfer.sharers == 1) {
