@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <map>
 
 #include "runtime/compile/products.h"
 #include "runtime/plan/rewriter.h"
@@ -27,7 +28,7 @@ constexpr double kFewestElementsInVectors = 1 << 20;
 constexpr double kFewestReadsInVectors = 12;
 
 constexpr int64_t kLongRow = 512;
-constexpr std::array<int64_t, 2> kLongRowTile = {1, 4096};
+constexpr std::array<int64_t, 2> kLongRowTile = {1, 2048};
 constexpr std::array<int64_t, 2> kShortRowTile = {32, 64};
 
 /// A reshaped view depends on the strides, and loaded indices may pick a sliver of a vast tensor.
@@ -62,34 +63,22 @@ std::vector<ir::Value> trips_around(const plan::Structure& structure, const ir::
 class Repacker : public plan::Rewriter {
  public:
   Repacker(const ir::Program& program, std::span<const Repack> by_tensor)
-      : Rewriter(program),
-        by_tensor_(by_tensor),
-        numbers_(program.tensors.size()),
-        first_twin_(
-            static_cast<int>(std::ranges::count_if(program.tensors, [](const ir::Tensor& tensor) {
-              return tensor.kind != ir::Tensor::Kind::Shared;
-            }))) {}
-
-  ir::Program run_and_add_twins() {
-    ir::Program program = run();
-    std::vector<ir::Tensor>& tensors = program.tensors;
-    for (size_t shared = first_twin_; shared < tensors.size(); ++shared)
-      tensors[shared].storage = numbers_[tensors[shared].storage];
-    tensors.insert(tensors.begin() + first_twin_, twins_.begin(), twins_.end());
-    return program;
-  }
+      : Rewriter(program), by_tensor_(by_tensor) {}
 
  private:
+  struct Twin {
+    int tensor;
+    std::vector<ir::Value> strides;
+  };
+
   void enter(const ir::Op* owner) override {
     if (owner != nullptr) return;
-    for (int number = 0; number < std::ssize(numbers_); ++number) {
-      const bool is_chosen = number < std::ssize(by_tensor_) && by_tensor_[number];
-      numbers_[number] = number < first_twin_ ? number : number + static_cast<int>(twins_.size());
-      if (!is_chosen) continue;
-      numbers_[number] = first_twin_ + static_cast<int>(twins_.size());
+    for (int number = 0; number < std::ssize(by_tensor_); ++number) {
+      if (!by_tensor_[number]) continue;
       builder().location = source().tensors[number].location;
-      twins_.push_back(make_twin(number));
-      add_copy(number, twins_.back());
+      const ir::Tensor twin = make_twin(number);
+      twins_[number] = {add_scratch(twin), twin.strides};
+      add_copy(number, twin);
     }
   }
 
@@ -97,9 +86,7 @@ class Repacker : public plan::Rewriter {
     const ir::Tensor& original = source().tensors[number];
     ir::Tensor twin{.name = original.name,
                     .dtype = original.dtype,
-                    .kind = ir::Tensor::Kind::Scratch,
                     .lengths = mapped(original.lengths),
-                    .storage = numbers_[number],
                     .starts_as_zeros = false,
                     .location = original.location};
     const auto unit_axis = by_tensor_[number].unit_axis;
@@ -163,11 +150,11 @@ class Repacker : public plan::Rewriter {
   }
 
   void redirect(ir::Access& access) const {
-    const bool has_twin = access.tensor < first_twin_ && numbers_[access.tensor] != access.tensor;
-    access.tensor = numbers_[access.tensor];
-    for (size_t axis = 0; has_twin && axis < access.axes.size(); ++axis) {
-      access.axes[axis].stride = twins_[access.tensor - first_twin_].strides[axis];
-    }
+    const auto found = twins_.find(access.tensor);
+    if (found == twins_.end()) return;
+    const auto& [tensor, strides] = found->second;
+    access.tensor = tensor;
+    for (size_t axis = 0; axis < strides.size(); ++axis) access.axes[axis].stride = strides[axis];
   }
 
   void rewrite(const ir::Op& op) override {
@@ -177,9 +164,7 @@ class Repacker : public plan::Rewriter {
   }
 
   std::span<const Repack> by_tensor_;
-  std::vector<int> numbers_;  ///< The tensor that the new program reaches in place of each.
-  int first_twin_;
-  std::vector<ir::Tensor> twins_;
+  std::map<int, Twin> twins_;  ///< By the number of the original.
 };
 
 }  // namespace
@@ -262,7 +247,7 @@ Repack ProductOperands::choose(const Operand& operand, std::span<const ir::Bits>
 }
 
 ir::Program repack(const ir::Program& lowered, std::span<const Repack> by_tensor) {
-  return Repacker(lowered, by_tensor).run_and_add_twins();
+  return Repacker(lowered, by_tensor).run();
 }
 
 }  // namespace tilebound::compile
