@@ -66,11 +66,16 @@ def in_microseconds(seconds: Mapping[str, float]) -> dict[str, float]:
 
 
 def take_turns(runs: Mapping[str, Run], clock: Clock, calls: int, rounds: int) -> dict[str, float]:
-    """The median seconds of each. The order rotates, because a place in the run is worth 7%."""
+    """The median seconds of each.
+
+    The order rotates, because a place in the run is worth 7%. It also reverses, or the same
+    contender would always inherit a GPU that the slowest one has let cool.
+    """
     names = list(runs)
     samples: dict[str, list[float]] = {name: [] for name in names}
     for turn in range(rounds):
         first = turn % len(names)
-        for name in names[first:] + names[:first]:
+        order = names[first:] + names[:first]
+        for name in order[::-1] if turn // len(names) % 2 else order:
             samples[name].append(clock(runs[name], calls))
     return {name: statistics.median(times) for name, times in samples.items()}
