@@ -217,6 +217,12 @@ def test_the_last_blocks_are_cut_into_parts(device, transposed, bm, bn, m, n, ma
     check_matmul(device, a, b, np.float16, margin, BM=bm, BN=bn, BK=32)
 
 
+@pytest.mark.parametrize("rows, group, cluster", [(7, 3, 1), (9, 4, 1), (10, 4, 2), (5, 4, 2)])
+def test_groups_of_even_height_cover_the_grid(device, rows, group, cluster):
+    a, b = matrix(64 * rows - 3, 16, np.float16), matrix(16, 60, np.float16, seed=1)
+    check_matmul(device, a, b, BN=32, BK=16, group=group, cluster=cluster)
+
+
 EPILOGUE = """
 @kernel
 def k(a: In[f16, 2], b: In[f16, 2], bias: In[f32, 1], c: InOut[f32, 2]):

@@ -142,6 +142,8 @@ void Accumulator::add(const GroupProduct& product, const Operand& a, const Panel
 
 void Accumulator::finish() {
   block_.builder.branch(task_.is_part, [&] {
+    // Without an effect the branch would become a selection for each sum, in whole blocks too.
+    block_.builder.emit({.code = Code::Barrier, .scope = Scope::Wave});
     for (size_t slot = 0; slot < sums_.size(); ++slot) {
       if (in_part(slot) != slot) block_.builder.assign({sums_[slot]}, {sums_[in_part(slot)]});
     }

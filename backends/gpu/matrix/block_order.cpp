@@ -12,7 +12,8 @@ using ir::DType;
 using ir::OpKind;
 
 int choose_group(const Dataflow& dataflow, const ir::Op& block_loop, const Pipeline& pipeline) {
-  constexpr int kGroup = 16;
+  // Clusters must divide it. Without them 8 to 12 did best.
+  const int most = block_loop.as<ir::Grid>().cluster > 1 ? 16 : 12;
   const std::vector<int>& order = pipeline.schedule.order;
   if (order.size() < 2) return 1;
   if (const int hint = block_loop.as<ir::Grid>().group; hint > 0) return hint;
@@ -25,7 +26,7 @@ int choose_group(const Dataflow& dataflow, const ir::Op& block_loop, const Pipel
       return (coordinates >> range & 1U) != 0 && (coordinates >> other & 1U) == 0;
     });
   };
-  return has_own_operand(order[0], order[1]) && has_own_operand(order[1], order[0]) ? kGroup : 1;
+  return has_own_operand(order[0], order[1]) && has_own_operand(order[1], order[0]) ? most : 1;
 }
 
 // The order is: the whole blocks, the parts of those that are cut, and the blocks of a narrow edge.
@@ -44,6 +45,7 @@ BlockOrder::BlockOrder(ThreadBuilder& builder, Values& values, const ir::Op& blo
     const ir::Value count = block_loop.as<ir::Grid>().ranges[k].count;
     counts_.push_back(builder.cast(values.scalar(count), DType::U64));
   }
+  if (group > 1) height_ = even_height();
   if (pipeline.has_edge_parts) set_edge_aside();
   for (const Register count : counts_) blocks_ = builder.binary(OpKind::Mul, blocks_, count);
   whole_blocks_ = blocks_;
@@ -54,6 +56,20 @@ BlockOrder::BlockOrder(ThreadBuilder& builder, Values& values, const ir::Op& blo
       builder.add(builder.binary(OpKind::Mul, last, pipeline.parts), edge_blocks_);
   whole_blocks_ = builder.select(builder.binary(OpKind::LessEqual, parts, all),
                                  builder.sub(blocks_, last), blocks_);
+}
+
+// A low last group would fetch a whole operand from memory for a few blocks, which then hold up the
+// last round. So 33 neighbours in groups of up to 16 make three of 11.
+Register BlockOrder::even_height() const {
+  const auto pieces = [&](Register whole, Register piece) {
+    const Register last = builder_.binary(OpKind::Sub, whole, 1);
+    return builder_.binary(OpKind::Add, builder_.binary(OpKind::FloorDiv, last, piece), 1);
+  };
+  const Register groups = pieces(counts_[1], builder_.constant(DType::U64, group_));
+  const Register clusters =
+      pieces(pieces(counts_[1], groups), builder_.constant(DType::U64, pipeline_.cluster));
+  return builder_.binary(OpKind::Min, counts_[1],
+                         builder_.binary(OpKind::Mul, clusters, pipeline_.cluster));
 }
 
 void BlockOrder::set_edge_aside() {
@@ -127,10 +143,9 @@ BlockOrder::Run BlockOrder::define_coordinates(Register number, Register is_edge
   Registers trips;
   if (group_ > 1) {
     Register plane = order.size() == 2 ? number : digit(number, times(counts[0], counts[1]));
-    const Register height = builder_.binary(OpKind::Min, counts[1], group_);
-    Register within = digit(plane, times(height, counts[0]));
-    const Register first = times(plane, height);
-    run.length = builder_.binary(OpKind::Min, height, builder_.sub(counts[1], first));
+    Register within = digit(plane, times(height_, counts[0]));
+    const Register first = times(plane, height_);
+    run.length = builder_.binary(OpKind::Min, height_, builder_.sub(counts[1], first));
     run.place = digit(within, run.length);
     trips = {within, builder_.add(first, run.place)};
   }

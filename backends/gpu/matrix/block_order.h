@@ -6,9 +6,9 @@
 
 namespace tilebound::gpu::matrix {
 
-/// How many neighbours along the second fastest range run together. Where each of the two fastest
-/// ranges has an operand to itself, the blocks that run at one time should cover a square, and so
-/// find their operands in the cache.
+/// The most neighbours along the second fastest range that run together. Where each of the two
+/// fastest ranges has an operand to itself, the blocks that run at one time should cover a square,
+/// and so find their operands in the cache.
 int choose_group(const Dataflow& dataflow, const ir::Op& block_loop, const Pipeline& pipeline);
 
 /// The range in which one block mostly differs from the next.
@@ -34,6 +34,7 @@ class BlockOrder {
   };
 
   Register deal(Register round) const;
+  Register even_height() const;
   void set_edge_aside();
   Run define_coordinates(Register number, Register is_edge) const;
   Register is_abreast(Register number, Run run) const;
@@ -46,6 +47,7 @@ class BlockOrder {
   // All are u64.
   Registers counts_;      ///< From the fastest range on, without the edge.
   Register edge_blocks_;  ///< Those of its last trip, where each is a single part.
+  Register height_;       ///< Of every group but the last.
   Register blocks_;
   Register whole_blocks_;  ///< The others are cut into parts.
 };

@@ -247,7 +247,7 @@ class KernelLowering {
         block_loop_.location.line, block_.threads, pipeline_.loaders, pipeline_.storers,
         shared_bytes());
     if (group_ > 1) {
-      text += fmt::format(", and take `{}` in groups of {}",
+      text += fmt::format(", and take `{}` in groups of up to {}",
                           grid.ranges[pipeline_.schedule.order[1]].name, group_);
     }
     text += "\n";

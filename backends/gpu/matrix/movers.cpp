@@ -62,11 +62,10 @@ class Rows {
   }
 
   Register address(Register row, Register column) const {
-    const Register down = builder_.binary(OpKind::Mul, builder_.cast(row, DType::I64),
-                                          addressing_.steps[1 - panels_.inner_axis]);
-    const Register start = builder_.binary(OpKind::FloorDiv, builder_.add(addressing_.base, down),
-                                           ir::is_packed(panels_.type.dtype) ? 2 : 1);
-    return builder_.add(start, builder_.cast(panels_.bytes_in(builder_, column), DType::I64));
+    const Register start =
+        builder_.binary(OpKind::FloorDiv, builder_.add(addressing_.base, distance_to(row)),
+                        ir::is_packed(panels_.type.dtype) ? 2 : 1);
+    return builder_.add(start, widen(panels_.bytes_in(builder_, column)));
   }
 
   /// Only inside `for_each`. Stores are held back, since no load is moved ahead of one.
@@ -106,6 +105,21 @@ class Rows {
   }
 
  private:
+  /// No row or column that is reached is negative, and zeros cost less to extend than a sign.
+  Register widen(Register natural) const {
+    return builder_.cast(builder_.cast(natural, DType::U32), DType::I64);
+  }
+
+  /// The rows of a batch share the first one's product.
+  Register distance_to(Register row) const {
+    const Origin sum = builder_.origin_of(row);
+    if (sum.code == Code::Compute && sum.operation == OpKind::Add &&
+        builder_.constant_of(sum.second)) {
+      return builder_.add(distance_to(sum.first), distance_to(sum.second));
+    }
+    return builder_.binary(OpKind::Mul, widen(row), addressing_.steps[1 - panels_.inner_axis]);
+  }
+
   void flush() {
     for (Instruction& store : std::exchange(held_, {})) builder_.emit(std::move(store));
   }
