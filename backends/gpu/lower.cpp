@@ -6,6 +6,7 @@
 #include "backends/gpu/matrix/late_padding.h"
 #include "backends/gpu/matrix/late_scaling.h"
 #include "backends/gpu/matrix/lower.h"
+#include "backends/gpu/matrix/turning.h"
 
 namespace tilebound::gpu {
 namespace {
@@ -124,6 +125,7 @@ Lowered lower(const ir::Program& proved, const Target& target) {
   ir::Program program = proved;
   matrix::pad_after_folds(program);
   matrix::scale_after_maxima(program);
+  std::map<size_t, std::string> turned = matrix::turn_products(program, target);
   const Dataflow dataflow(program);
   Lowered lowered;
   bool follows_fault_site = false;
@@ -150,7 +152,7 @@ Lowered lower(const ir::Program& proved, const Target& target) {
     loop.recipe.is_independent =
         footprint.add(program, op) && !follows_fault_site && !has(loop.kernel, Code::Print);
     if (!op.as<ir::Grid>().is_helper) {
-      lowered.report += loop.report + verdict.report;
+      lowered.report += loop.report + turned[lowered.kernels.size()] + verdict.report;
       lowered.layouts += loop.layouts;
     }
     lowered.kernels.push_back(std::move(loop.kernel));

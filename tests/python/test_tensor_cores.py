@@ -223,6 +223,52 @@ def test_groups_of_even_height_cover_the_grid(device, rows, group, cluster):
     check_matmul(device, a, b, BN=32, BK=16, group=group, cluster=cluster)
 
 
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize(
+    "bm, bn, dtype, out_dtype, margin",
+    [
+        (136, 256, bf16, np.float16, 3),
+        (144, 128, np.float16, np.float16, 16),
+        (80, 128, np.int8, np.int32, 1),
+        (24, 64, np.float32, np.float32, 16),
+        (8, 32, np.float16, np.float32, 16),
+    ],
+)
+def test_odd_rows_become_columns(device, transposed, bm, bn, dtype, out_dtype, margin):
+    a, b = matrix(bm + 5, 40, dtype), matrix(40, bn - 3, dtype, transposed, seed=1)
+    check_matmul(device, a, b, out_dtype, margin, BM=bm, BN=bn, BK=32)
+
+
+TURNED = tb.compile("""
+@kernel
+def k(a: In[f16, 3], b: In[f16, 3], c: InOut[f32, 2], top: Out[f32, 1]):
+    require(a.shape[:2] == (2, 24), b.shape == (2, a.shape[2], 32), c.shape == (24, 32))
+    require(top.shape[0] == 24)
+    for _ in grid(1):
+        first = c[0:24, 0:32]
+        second = a[0, 0:24, 0:16] @ b[0, 0:16, 0:32]
+        for n in range(a.shape[0]):
+            for k in range(0, a.shape[2], 16):
+                first += a[n, 0:24, k:k+16] @ b[n, k:k+16, 0:32]
+                second = second * 2 + f16(a[n, 0:24, k:k+16] + 1) @ b[n, k:k+16, 0:32]
+        c[0:24, 0:32] = first + arange(24)[:, None]
+        top[0:24] = max(second, axis=1)
+""").k
+
+
+def test_turned_sums_may_be_carried_read_and_folded(device):
+    a = np.stack([matrix(24, 32, np.float16, seed=n) for n in (0, 1)])
+    b = np.stack([matrix(32, 32, np.float16, seed=n) for n in (2, 3)])
+    c, top = matrix(24, 32, np.float32), np.zeros(24, np.float32)
+    expected = c + (wide(a) @ b).sum(0) + np.arange(24)[:, None]
+    second = wide(a[0, :, :16]) @ b[0, :16]
+    for n, k in (0, 0), (0, 16), (1, 0), (1, 16):
+        second = second * 2 + wide(a[n, :, k : k + 16] + 1) @ b[n, k : k + 16]
+    device.run(TURNED, a, b, c, top)
+    np.testing.assert_array_equal(c, expected)
+    np.testing.assert_array_equal(top, second.max(axis=1))
+
+
 EPILOGUE = """
 @kernel
 def k(a: In[f16, 2], b: In[f16, 2], bias: In[f32, 1], c: InOut[f32, 2]):
@@ -352,6 +398,7 @@ def product_arguments(dtype=np.float16, n=512):
         ("sim:wave32", {}, {}, ["(wgmma)", "3 stages, filled by the copy engine", "persistent"]),
         ("sim:wave32", {"n": 511}, {}, ["realign each row"]),
         ("sim:wave32", {}, {"BM": 16}, ["not wgmma, because the rows are no multiple of 64"]),
+        ("sim:wave32", {}, {"BM": 136, "BN": 256}, ["(b.T @ a.T).T", "(wgmma)", "the storers"]),
         ("sim:wave32", {}, {"BM": 10}, ["not on the tensor cores, because the tile is not made"]),
         ("sim:wave32", {}, {"BM": 128, "BN": 256, "stages": 9}, ["`stages=9` is lowered to fit"]),
         ("sim:wave32", {}, {"cluster": 2}, ["clusters of 2 neighbours in `i`", "once for the"]),

@@ -25,8 +25,8 @@ std::map<Value, int> count_uses(const Nesting& nesting) {
 }
 
 /// Goes outward for as long as a loop carries the sums and nothing else uses them.
-std::optional<Accumulation> find_accumulation(const Nesting& nesting, const ir::Op& dot) {
-  std::map<Value, int> uses = count_uses(nesting);
+Accumulation find_accumulation(const Nesting& nesting, std::map<Value, int>& uses,
+                               const ir::Op& dot) {
   Accumulation found{.dot = &dot, .loop = &dot, .first = dot.operands[2], .last = dot.result()};
   while (const ir::Op* loop = nesting.parent(found.loop)) {
     if (loop->kind == OpKind::If || uses[found.first] != 1 || uses[found.last] != 1) break;
@@ -34,9 +34,11 @@ std::optional<Accumulation> find_accumulation(const Nesting& nesting, const ir::
     const size_t place = std::ranges::find(region.yields, found.last) - region.yields.begin();
     const size_t counters = region.arguments.size() - region.yields.size();
     if (place == region.yields.size() || region.arguments[counters + place] != found.first) break;
-    found = {&dot, loop, loop->operands[place], loop->results[place]};
+    found.loop = loop;
+    found.carried.push_back(std::exchange(found.first, loop->operands[place]));
+    found.carried.push_back(std::exchange(found.last, loop->results[place]));
   }
-  return found.loop != &dot ? std::optional(found) : std::nullopt;
+  return found;
 }
 
 /// Whether the sums go lane by lane into drains, and those are all that the block does.
@@ -81,6 +83,15 @@ bool has_columns_along(const ir::Access& access, const ir::Op& block_loop, int r
 
 }  // namespace
 
+std::vector<Accumulation> find_accumulations(const Nesting& nesting) {
+  std::map<Value, int> uses = count_uses(nesting);
+  std::vector<Accumulation> all;
+  for (const ir::Op* op : nesting.ops()) {
+    if (op->kind == OpKind::Dot) all.push_back(find_accumulation(nesting, uses, *op));
+  }
+  return all;
+}
+
 void plan_accumulation(const Dataflow& dataflow, const Nesting& nesting, const ir::Op& block_loop,
                        Pipeline& pipeline) {
   if (pipeline.products.size() != 1) return;
@@ -88,7 +99,9 @@ void plan_accumulation(const Dataflow& dataflow, const Nesting& nesting, const i
   const ir::DType element = product.shape.element;
   // Sums of 8-bit floats are added up outside the tensor cores.
   if (!product.is_group() || (ir::is_float(element) && ir::bits_of(element) == 8)) return;
-  pipeline.accumulation = find_accumulation(nesting, *dot);
+  for (Accumulation& each : find_accumulations(nesting)) {
+    if (each.dot == dot && each.loop != dot) pipeline.accumulation = std::move(each);
+  }
 
   const auto [load, is_transposed] = product.operands[1];
   const int64_t columns = product.shape.columns;

@@ -18,6 +18,9 @@ namespace tilebound::gpu::matrix {
 /// The longest row of a panel holds this many 16-bit lanes.
 inline constexpr int64_t kPartColumns = 64;
 
+/// One for each `Dot` of the block.
+std::vector<Accumulation> find_accumulations(const Nesting& nesting);
+
 /// Sets the pipeline's `accumulation`, `parts` and `has_edge_parts`, and the transfers'
 /// `parted_axis`.
 void plan_accumulation(const Dataflow& dataflow, const Nesting& nesting, const ir::Op& block_loop,

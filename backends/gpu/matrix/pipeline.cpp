@@ -45,6 +45,7 @@ class Planner {
     choose_products();
     find_operand_sources();
     find_idle_pads();
+    plan_.schedule.pins_suit_accesses = transposes_sums();
     plan_.has_roles = target_.has_roles;
     if (!plan_.has_roles) {
       plan_lockstep(dataflow_, nesting_, body_, target_, plan_);
@@ -111,6 +112,17 @@ class Planner {
       if (passes && sources.contains((*op)->result()))
         sources.insert(operands.begin(), operands.end());
     }
+  }
+
+  /// The storers take such a tile in any layout, and other accesses cost less as it lies than its
+  /// way through shared memory would, which leaves no room for the stages.
+  bool transposes_sums() const {
+    return !has_teams() && std::ranges::any_of(nesting_.ops(), [&](const ir::Op* op) {
+      if (op->kind != OpKind::Permute || plan_.operand_sources.contains(op->result())) return false;
+      return std::ranges::any_of(plan_.products, [&](const auto& each) {
+        return each.second.layout.shape == dataflow_.shape_of(op->operands[0]);
+      });
+    });
   }
 
   void find_idle_pads() {

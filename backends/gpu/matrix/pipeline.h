@@ -69,12 +69,14 @@ struct ProductPlan {
   bool stages_own_b() const { return is_group() && operands[1].load == nullptr; }
 };
 
-/// A product that only adds to sums, which `loop` and the loops inside it carry.
+/// A product that only adds to sums, which `loop` and the loops inside it carry. Where no loop
+/// does, that is the product itself.
 struct Accumulation {
   const ir::Op* dot = nullptr;
   const ir::Op* loop = nullptr;
   ir::Value first;  ///< The sums before that loop, and after it.
   ir::Value last;
+  std::vector<ir::Value> carried;  ///< The sums in between.
 };
 
 /// What a hardware block does in one round, besides its block's coordinates.

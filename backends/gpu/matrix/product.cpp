@@ -114,12 +114,21 @@ ProductShape::ProductShape(const Dataflow& dataflow, const ir::Op& dot, const Ta
   run = elements_in_word(instruction.element);
 }
 
+bool ProductShape::is_whole() const {
+  const auto [least_rows, least_columns] = instruction.least_tile;
+  return rows % least_rows == 0 && columns % least_columns == 0 && depth % step() == 0;
+}
+
+bool takes_dtype(const Dataflow& dataflow, const ir::Op& dot, const Target& target) {
+  return !candidates(dataflow, dot, target).empty();
+}
+
 std::string why_no_product(const Dataflow& dataflow, const ir::Op& dot, const Target& target,
                            int threads) {
   if (target.matrix_cores == MatrixCores::None) {
     return "this target has none that the backend drives";
   }
-  if (candidates(dataflow, dot, target).empty()) {
+  if (!takes_dtype(dataflow, dot, target)) {
     const DType element = dataflow.dtype_of(dot.operands[0]);
     if (!instructions_for(target.matrix_cores, element, true).empty()) {
       return "they have no true f32; `dot(a, b, precision=\"tf32\")` would use them";
@@ -127,8 +136,8 @@ std::string why_no_product(const Dataflow& dataflow, const ir::Op& dot, const Ta
     return fmt::format("those of this target do not take {}", ir::name_of(element));
   }
   const ProductShape shape(dataflow, dot, target);
-  const auto [rows, columns] = shape.instruction.least_tile;
-  if (shape.rows % rows != 0 || shape.columns % columns != 0 || shape.depth % shape.step() != 0) {
+  if (!shape.is_whole()) {
+    const auto [rows, columns] = shape.instruction.least_tile;
     return fmt::format("the tile is not made of whole {} x {} x {} products", rows, columns,
                        shape.step());
   }

@@ -14,6 +14,8 @@ struct ProductShape {
   /// For a `dot` whose dtype the target takes.
   ProductShape(const Dataflow& dataflow, const ir::Op& dot, const Target& target);
 
+  /// Whether instructions cover the tile with nothing left over.
+  bool is_whole() const;
   /// The lanes that one instruction contracts.
   int64_t step() const { return instruction.depth; }
   int64_t threads_along_depth() const { return instruction.operands[0].threads_along(1); }
@@ -33,6 +35,7 @@ struct ProductShape {
   int64_t spacing = 1;
 };
 
+bool takes_dtype(const Dataflow& dataflow, const ir::Op& dot, const Target& target);
 /// Why no instruction takes `dot` in a block of so many threads; empty if one does.
 std::string why_no_product(const Dataflow& dataflow, const ir::Op& dot, const Target& target,
                            int threads);
