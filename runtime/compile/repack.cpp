@@ -91,6 +91,7 @@ class Repacker : public plan::Rewriter {
                     .location = original.location};
     const auto unit_axis = by_tensor_[number].unit_axis;
     ir::Value stride = padded_length(twin.lengths[unit_axis], ir::bytes_of(twin.dtype));
+    twin.lengths[unit_axis] = stride;
     twin.strides.assign(twin.lengths.size(), builder().integer(1));
     for (int axis = twin.rank() - 1; axis >= 0; --axis) {
       if (axis == unit_axis) continue;
@@ -115,6 +116,7 @@ class Repacker : public plan::Rewriter {
   }
 
   void add_copy(int number, const ir::Tensor& twin) {
+    const ir::Tensor& original = source().tensors[number];
     const Repack choice = by_tensor_[number];
     const auto [rows, columns] = choice.has_short_rows ? kShortRowTile : kLongRowTile;
     std::vector<int> order;  // The unit axis last, so that blocks run along rows.
@@ -140,12 +142,16 @@ class Repacker : public plan::Rewriter {
                                      .lane_axis = lane_axis,
                                      .step = lane_axis == ir::kNoAxis ? 0 : 1,
                                      .lower = zero,
-                                     .upper = twin.lengths[axis]},
-                           .stride = mapped(source().tensors[number].strides[axis])};
+                                     .upper = mapped(original.lengths[axis])},
+                           .stride = mapped(original.strides[axis])};
     }
-    const ir::Value tile = builder().add(Load, {}, {{twin.dtype, access.shape}}, access)[0];
+    const ir::Type type{twin.dtype, access.shape};
+    const ir::Value tile = builder().add(Load, {}, {type}, access)[0];
+    const ir::Value padded =
+        builder().pure(Pad, {tile, builder().constant(twin.dtype, 0)}, type, ir::Padding{});
     redirect(access);
-    builder().add(Store, {tile}, {}, access);
+    access.axes[choice.unit_axis].bound.upper = twin.lengths[choice.unit_axis];
+    builder().add(Store, {padded}, {}, access);
     builder().add(BlockLoop, {}, {}, std::move(grid), {builder().close({})});
   }
 

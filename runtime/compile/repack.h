@@ -46,7 +46,9 @@ class ProductOperands {
 };
 
 /// Gives each chosen tensor a scratch twin with aligned rows, which a helper block loop fills and
-/// the kernel then reads. The result is a lowered program, to be proved like any other.
+/// the kernel then reads. The twin's rows go on with zeros up to their stride, as a copy engine is
+/// slow on a row that ends inside a vector. The result is a lowered program, to be proved like any
+/// other.
 ir::Program repack(const ir::Program& lowered, std::span<const Repack> by_tensor);
 
 }  // namespace tilebound::compile

@@ -239,6 +239,16 @@ def test_odd_rows_become_columns(device, transposed, bm, bn, dtype, out_dtype, m
     check_matmul(device, a, b, out_dtype, margin, BM=bm, BN=bn, BK=32)
 
 
+@pytest.mark.parametrize("transposed", [False, True])
+def test_repacked_rows_end_in_zeros(device, transposed):
+    a, b = matrix(130, 131, np.float16).copy(), matrix(131, 133, np.float16, seed=1).copy()
+    if transposed:
+        a, b = np.asfortranarray(a), np.asfortranarray(b)
+    check_matmul(device, a, b, BM=128, BN=128)
+    text = schedule(MODULE.matmul, "sim:wave32", a, b, np.zeros((130, 133), np.float32))
+    assert text.count("copied into aligned rows") == text.count("which clips the edges") == 2
+
+
 TURNED = tb.compile("""
 @kernel
 def k(a: In[f16, 3], b: In[f16, 3], c: InOut[f32, 2], top: Out[f32, 1]):

@@ -20,6 +20,31 @@ const ir::Tensor& tensor_of(const Dataflow& dataflow, const ir::Access& access) 
   return dataflow.program().tensors[access.tensor];
 }
 
+/// Whether `store` puts only zeros from `end` on along `axis`: it copies a load that ends there.
+bool stores_zeros_from(const Dataflow& dataflow, const ir::Op& store, size_t axis, ir::Value end) {
+  if (store.kind != OpKind::Store || store.as<ir::Access>().offset) return false;
+  const ir::Op* source = dataflow.definition(store.operands[0]);
+  if (source == nullptr || source->kind != OpKind::Load) return false;
+  const ir::Bound& to = store.as<ir::Access>().axes[axis].bound;
+  return std::ranges::any_of(source->as<ir::Access>().axes, [&](const ir::AccessAxis& each) {
+    const ir::Bound& from = each.bound;
+    return from.start == to.start && from.lane_axis == to.lane_axis && from.step == to.step &&
+           from.upper == end;
+  });
+}
+
+/// Whether the tensor ends at `end` along `axis`, or has only zeros from there on.
+bool is_blank_from(const Dataflow& dataflow, const ir::Tensor& tensor, size_t axis, ir::Value end) {
+  if (end == tensor.lengths[axis]) return true;
+  bool is_blank = tensor.kind == ir::Tensor::Kind::Scratch && !tensor.starts_as_zeros;
+  ir::for_each_op(dataflow.program().body, [&](const ir::Op& op) {
+    if (!is_blank || !ir::is_access(op.kind) || op.kind == OpKind::Load) return;
+    if (tensor_of(dataflow, op.as<ir::Access>()).storage == tensor.storage)
+      is_blank = stores_zeros_from(dataflow, op, axis, end);
+  });
+  return is_blank;
+}
+
 std::string why_no_transfer(const Dataflow& dataflow, const Nesting& nesting,
                             const ir::Region& body, const ir::Op& op) {
   const auto& access = op.as<ir::Access>();
@@ -111,7 +136,8 @@ bool engine_clips(const Dataflow& dataflow, const ir::Access& access, int axis) 
     const ir::Bound& bound = access.axes[k].bound;
     if (bound.lane_axis != axis) continue;
     if (bound.low != ir::Check::Proven && !is_zero(dataflow, bound.lower)) return false;
-    if (bound.high != ir::Check::Proven && bound.upper != tensor_of(dataflow, access).lengths[k]) {
+    if (bound.high != ir::Check::Proven &&
+        !is_blank_from(dataflow, tensor_of(dataflow, access), k, bound.upper)) {
       return false;
     }
   }

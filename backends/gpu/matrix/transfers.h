@@ -21,8 +21,8 @@ bool wants_drain(const Dataflow& dataflow, const Schedule& schedule, const ir::O
 /// none unless the tile is a box of the tensor.
 std::vector<int> tensor_map_axes(const Dataflow& dataflow, const ir::Access& access);
 
-/// Whether the copy engine, which knows only the tensor's own bounds, leaves out exactly the lanes
-/// that the mask does along `axis` of the tile.
+/// Whether the copy engine, which knows only the tensor's own bounds, gives zeros for exactly the
+/// lanes that the mask leaves out along `axis` of the tile.
 bool engine_clips(const Dataflow& dataflow, const ir::Access& access, int axis);
 
 /// Whether `pad` only puts zeros where `load`, whose tile it gets, has zeros already.
