@@ -1,8 +1,8 @@
 #include "runtime/host/plugin.h"
 
+#include <dlfcn.h>
 #include <elf.h>
 
-#include <boost/dll/shared_library.hpp>
 #include <cstring>
 #include <memory>
 #include <sstream>
@@ -54,7 +54,11 @@ std::string inspect(const fs::path& path, uint64_t file_size) {
 
 /// The linker's build id where there is one, since it is the same on every host.
 std::string identify(const fs::path& path) {
-  const uint64_t size = fs::file_size(path);
+  std::error_code problem;
+  const uint64_t size = fs::file_size(path, problem);
+  if (problem) {
+    throw Error(ErrorCode::Plugin, "cannot load `{}`: {}", path.string(), problem.message());
+  }
   std::string notes = inspect(path, size);
   static constexpr std::string_view kBuildIdNote("\3\0\0\0GNU\0", 8);
   if (notes.find(kBuildIdNote) != std::string::npos) return notes;
@@ -62,12 +66,15 @@ std::string identify(const fs::path& path) {
 }
 
 const tb_plugin* find_table(const fs::path& path) {
-  using Mode = boost::dll::load_mode::type;
-  const boost::dll::shared_library library(path, static_cast<Mode>(RTLD_NOW | RTLD_NODELETE));
-  if (!library.has(kEntry)) {
+  void* library = dlopen(fs::absolute(path).c_str(), RTLD_NOW);  // It is never closed.
+  if (library == nullptr) {
+    throw Error(ErrorCode::Plugin, "cannot load `{}`: {}", path.string(), dlerror());
+  }
+  auto* entry = reinterpret_cast<decltype(&tb_plugin_entry)>(dlsym(library, kEntry));
+  if (entry == nullptr) {
     throw Error(ErrorCode::Plugin, "`{}` is not a plugin: it lacks `{}`", path.string(), kEntry);
   }
-  return library.get<decltype(tb_plugin_entry)>(kEntry)();
+  return entry();
 }
 
 template <typename... Functions>

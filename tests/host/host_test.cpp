@@ -48,7 +48,7 @@ TEST_F(Plugins, ABrokenOneGivesItsReasonAndTheRestWork) {
   expect_broken("text", "not a shared library");
   expect_broken("cut", "truncated");
   expect_broken("stump", "cannot load");
-  expect_broken("gone", "No such file");
+  expect_broken("gone", "libtilebound_gone.so`: No such file or directory");
   expect_broken("nameless", "tb_plugin_entry");
   expect_broken("future", "version 99");
   expect_broken("short", "incomplete");
