@@ -1,25 +1,11 @@
 #include "backends/hip/backend.h"
 
+#include "backends/hip/compilation.h"
 #include "backends/hip/device.h"
-#include "backends/hip/emit/emit.h"
 #include "runtime/ir/text.h"
 
 namespace tilebound::hip {
 namespace {
-
-/// A program on its way to LLVM.
-struct Translation {
-  explicit Translation(const sdk::Source& source)
-      : architecture(source.arch),
-        program(ir::parse_program(source.ir)),
-        lowered(gpu::lower(program, architecture.target())) {
-    for (const gpu::Recipe& recipe : lowered.recipes) gpu::Arguments::check_count(recipe);
-  }
-
-  Architecture architecture;
-  ir::Program program;
-  gpu::Lowered lowered;
-};
 
 template <size_t kSize>
 std::string text_of(const std::array<char, kSize>& field) {
@@ -40,8 +26,8 @@ sdk::CompilerInfo Backend::describe_compiler() {
 }
 
 sdk::Compiled Backend::compile(const sdk::Source& source) {
-  const auto [architecture, program, lowered] = Translation(source);
-  CodeObject code = hip::compile(program, lowered, architecture);
+  const Architecture architecture(source.arch);
+  auto [program, lowered, code] = compile_to_fit(ir::parse_program(source.ir), architecture);
   Artifact artifact{std::string(source.arch), std::move(code.bytes),
                     gpu::LaunchPlan::for_program(program)};
   for (size_t k = 0; k < code.entries.size(); ++k) {
@@ -52,10 +38,13 @@ sdk::Compiled Backend::compile(const sdk::Source& source) {
 }
 
 std::string Backend::emit(const sdk::Source& source, std::string_view stage) {
-  if (stage == "layouts") return Translation(source).lowered.layouts;
-  if (stage != "source" && stage != "asm") return sdk::Backend::emit(source, stage);
-  const auto [architecture, program, lowered] = Translation(source);
-  return (stage == "source" ? emit_source : emit_assembly)(program, lowered, architecture);
+  if (stage != "layouts" && stage != "source" && stage != "asm") {
+    return sdk::Backend::emit(source, stage);
+  }
+  const Architecture architecture(source.arch);
+  const auto [program, lowered, code] = compile_to_fit(ir::parse_program(source.ir), architecture);
+  if (stage == "layouts") return lowered.layouts;
+  return (stage == "source" ? emit_source : emit_assembly)(program, lowered, architecture, code.manner);
 }
 
 std::vector<sdk::DeviceInfo> Backend::list_devices() {

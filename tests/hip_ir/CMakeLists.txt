@@ -6,7 +6,7 @@ find_package(Boost CONFIG REQUIRED COMPONENTS context)
 # through the `hip` plugin, whose LLVM has no generator for the host.
 set(emitter ${PROJECT_SOURCE_DIR}/backends/hip/emit)
 add_library(sim_amdgpu MODULE intrinsics.cpp plugin.cpp retarget.cpp workgroup.cpp
-            ${emitter}/architecture.cpp ${emitter}/print_buffer.cpp)
+            ${emitter}/../artifact.cpp ${emitter}/architecture.cpp ${emitter}/print_buffer.cpp)
 target_link_libraries(sim_amdgpu PRIVATE
                       tilebound_sdk tilebound_gpu tilebound_llvm tilebound_host Boost::context)
 target_compile_definitions(sim_amdgpu PRIVATE HIP_PLUGIN="$<TARGET_FILE:plugin_hip>")

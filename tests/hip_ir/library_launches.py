@@ -16,9 +16,12 @@ def tensor(*shape, dtype=bf16):
     return memory[start : start + size].view(dtype).reshape(shape)
 
 
-def launches(dtype=bf16, short=0):
-    """The arguments for each kernel. Sizes that may be ragged are `short` of a round number."""
-    m, n, tokens, width = 512 - short, 4096 - short, 1024 - short, 128
+def launches(dtype=bf16, short=0, row=4096, width=128):
+    """The arguments for each kernel. Sizes that may be ragged are `short` of a round number.
+
+    `row` is the length of the rows of matrices, and `width` that of an attention head.
+    """
+    m, n, tokens = 512 - short, row - short, 1024 - short
 
     def t(*shape):
         return tensor(*shape, dtype=dtype)

@@ -5,11 +5,10 @@
 #include <algorithm>
 #include <mutex>
 
-#include "backends/gpu/lower.h"
+#include "backends/hip/artifact.h"
 #include "backends/hip/emit/architecture.h"
 #include "backends/hip/emit/print_buffer.h"
 #include "plugins/sdk/host_device.h"
-#include "runtime/ir/text.h"
 #include "tests/hip_ir/retarget.h"
 #include "tests/hip_ir/workgroup.h"
 
@@ -59,7 +58,7 @@ class HipCompiler {
 /// What a workgroup and its kernel have besides tensors. One launch runs at a time.
 class Device final : public sdk::HostDevice {
  public:
-  Device(const HipCompiler& compiler, const char* arch) : compiler(compiler), arch(arch) {}
+  explicit Device(const char* arch) : target(hip::Architecture(arch).target()) {}
 
   std::unique_ptr<sdk::Executable> load(std::string_view artifact, uint64_t program_id) override;
 
@@ -70,9 +69,7 @@ class Device final : public sdk::HostDevice {
     return HostDevice::collect_fault();
   }
 
-  const HipCompiler& compiler;
-  std::string arch;
-  gpu::Target target = hip::Architecture(arch).target();
+  gpu::Target target;
   std::mutex mutex;
   std::vector<std::byte> lds = std::vector<std::byte>(target.max_shared_bytes);
   std::vector<uint64_t> lines = std::vector<uint64_t>(hip::kPrintWords);
@@ -80,28 +77,28 @@ class Device final : public sdk::HostDevice {
   uint32_t claim = 0;
 };
 
-/// The artifact is the proved program.
+/// The artifact is the LLVM IR, a zero byte, and the `hip` plugin's own artifact.
 class Executable final : public sdk::Executable {
  public:
   Executable(Device& device, std::string_view artifact, uint64_t program_id)
       : device_(device),
-        program_(ir::parse_program(artifact)),
-        recipes_(gpu::lower(program_, device.target).recipes),
-        code_(device.compiler.llvm_ir(artifact, device.arch), device.lds.data()),
+        plan_(hip::read_artifact(artifact.substr(artifact.find('\0') + 1)).plan),
+        code_(std::string(artifact.substr(0, artifact.find('\0'))), device.lds.data()),
         program_id_(program_id) {}
 
   void launch(const sdk::Launch& launch) const override {
     const std::lock_guard lock(device_.mutex);
-    const uint64_t* arguments = launch.slots + launch.slot_count - program_.body.arguments.size();
+    const uint64_t* arguments = launch.slots + launch.slot_count - plan_.argument_count;
     const auto value_of = [&](const gpu::Slot& slot) -> uint64_t {
       if (slot.kind == gpu::Slot::Kind::Constant) return slot.value;
       return (slot.kind == gpu::Slot::Kind::Address ? launch.slots : arguments)[slot.value];
     };
-    for (size_t k = 0; k < recipes_.size(); ++k) {
+    for (size_t k = 0; k < plan_.entries.size(); ++k) {
+      const gpu::Recipe& recipe = plan_.entries[k].recipe;
       std::vector<uint64_t> slots;
-      for (const gpu::Slot& slot : recipes_[k].slots) slots.push_back(value_of(slot));
-      gpu::for_each_grid_part(recipes_[k], value_of, [&](const gpu::GridPart& part) {
-        run(code_.kernels().at(k), recipes_[k], slots, part);
+      for (const gpu::Slot& slot : recipe.slots) slots.push_back(value_of(slot));
+      gpu::for_each_grid_part(recipe, value_of, [&](const gpu::GridPart& part) {
+        run(code_.kernels().at(k), recipe, slots, part);
       });
     }
     hip::write_lines(device_.lines);
@@ -134,8 +131,7 @@ class Executable final : public sdk::Executable {
   }
 
   Device& device_;
-  ir::Program program_;
-  std::vector<gpu::Recipe> recipes_;
+  gpu::LaunchPlan plan_;
   HostCode code_;
   uint64_t program_id_;
 };
@@ -153,7 +149,10 @@ class Backend final : public sdk::Backend {
   }
 
   sdk::Compiled compile(const sdk::Source& source) override {
-    return {std::string(source.ir), compiler_.compile(source.ir, std::string(source.arch)).report};
+    const std::string arch(source.arch);
+    sdk::Compiled compiled = compiler_.compile(source.ir, arch);
+    compiled.artifact.insert(0, compiler_.llvm_ir(source.ir, arch) + '\0');
+    return compiled;
   }
 
   std::vector<sdk::DeviceInfo> list_devices() override {
@@ -168,7 +167,7 @@ class Backend final : public sdk::Backend {
   }
 
   std::unique_ptr<sdk::Device> open_device(size_t index) override {
-    return std::make_unique<Device>(compiler_, kArchs.at(index));
+    return std::make_unique<Device>(kArchs.at(index));
   }
 
  private:

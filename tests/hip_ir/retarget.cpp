@@ -107,11 +107,11 @@ HostCode::HostCode(const std::string& source, void* lds) {
   for (LLVMValueRef function = LLVMGetFirstFunction(module.handle()); function != nullptr;
        function = LLVMGetNextFunction(function)) {
     const std::string name = LLVMGetValueName(function);
+    remove_assembly(function);
     if (name.starts_with(kPrefix)) {
       replace_intrinsic(function,
                         intrinsics_.emplace_back(intrinsic_named(name.substr(kPrefix.size()))));
     } else if (LLVMGetFunctionCallConv(function) == LLVMAMDGPUKERNELCallConv) {
-      remove_assembly(function);
       add_runner(module, runner_name(kernels_.size()), function);
       kernels_.push_back({.argument_count = LLVMCountParams(function)});
     }

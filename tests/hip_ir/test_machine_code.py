@@ -33,6 +33,12 @@ def global_accesses(code):
     return [sizes.get(name, name) for name in re.findall(r"global_(?:load|store)_(\w+)", code)]
 
 
+def assert_no_spills(name, arch, arguments):
+    schedule = plan(arch, getattr(tb.kernels, name), *arguments).to_dict()["schedule"]
+    resources = [line for line in schedule if line.startswith(f"tb_{name}_")]
+    assert resources and all(line.endswith("no spills") for line in resources), resources
+
+
 def read_object(tool, *flags, kernel, arch, folder):
     """What one of LLVM's tools says of each cached code object that has this kernel."""
     texts = []
@@ -56,15 +62,53 @@ def test_every_library_kernel_has_a_launch():
 )
 @pytest.mark.parametrize("name", launches())
 def test_a_library_kernel_links_and_does_not_spill(name, arch, short, tmp_path):
-    schedule = plan(arch, getattr(tb.kernels, name), *launches(short=short)[name]).to_dict()[
-        "schedule"
-    ]
-    resources = [line for line in schedule if line.startswith(f"tb_{name}_")]
-    assert resources and all(line.endswith("no spills") for line in resources), resources
-
+    assert_no_spills(name, arch, launches(short=short)[name])
     code = read_object("llvm-objdump", "-d", kernel=name, arch=arch, folder=tmp_path)
     assert "s_endpgm" in code and not re.search(r"<unknown>|\.long", code)
     assert bool(re.search(r"v_mfma|v_wmma", code)) == bool(re.search("matmul|attention|conv", name))
+
+
+@pytest.mark.parametrize("arch", ["gfx942", "gfx1100"])
+@pytest.mark.parametrize("name", launches())
+def test_a_library_kernel_does_not_spill_in_ragged_f32(name, arch):
+    assert_no_spills(name, arch, launches(np.float32, short=3)[name])
+
+
+@pytest.mark.parametrize(
+    ("name", "arch", "dtype", "sizes"),
+    [
+        # Scalar registers: tests that are hoisted from a loop, or kept for each row and column.
+        ("layernorm_grad", "gfx90a", np.float32, {}),
+        ("rmsnorm_grad", "gfx950", np.float32, {}),
+        ("layernorm_grad", "gfx942", bf16, {"row": 16384}),
+        ("paged_attention", "gfx942", np.float64, {}),
+        ("paged_attention", "gfx1100", np.float64, {}),
+        ("paged_attention", "gfx1100", np.float32, {"width": 125}),
+        # Vector registers: sums of integers sunk to their stores, and tiles that leave few over.
+        ("prefix_sum", "gfx1100", np.int64, {}),
+        ("packed_attention", "gfx942", np.float64, {"width": 256}),
+        ("attention", "gfx1100", np.float64, {"width": 256}),
+        ("layernorm_grad", "gfx1100", np.float64, {"row": 32}),
+    ],
+)
+def test_a_library_kernel_that_is_short_of_registers_does_not_spill(name, arch, dtype, sizes):
+    assert_no_spills(name, arch, launches(dtype, short=3, **sizes)[name])
+
+
+def test_a_long_kernel_is_cut_into_short_functions_between_its_tiles():
+    kernel = tb.compile("""
+@kernel
+def k(x: In[f32, 2], y: Out[f32, 2]):
+    for _ in grid(1):
+        for row in unroll(32):
+            y[row, 0:512] = x[row, 0:512] * 2
+""").k
+    result = plan("gfx942", kernel, *[tensor(32, 509, dtype=np.float32) for _ in "xy"])
+    branches = [text.count("br i1") for text in result.emit("source").split("\ndefine ")]
+    assert sum(branches) > 800 and max(branches) < 300
+    # A tile that crossed from one function to the next would be in memory.
+    line = result.to_dict()["schedule"][-1]
+    assert int(re.search(r"(\d+) bytes of scratch .* cut into functions", line)[1]) <= 32
 
 
 def test_the_report_tells_of_spills():

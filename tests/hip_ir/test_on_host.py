@@ -32,6 +32,7 @@ def run(*command):
     [
         ("gfx942", "hip_ir/numbers_on_host.py", "test"),
         ("gfx1100", "python/test_language_control.py", "sim_amdgpu"),
+        ("gfx1100", "hip_ir/thrift_on_host.py", "test"),
         *[
             (arch, "hip_ir/numbers_on_host.py", "product")
             for arch in ("gfx90a", "gfx950", "gfx1100")

@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "backends/hip/emit/numbers.h"
+#include "backends/hip/emit/parts.h"
 #include "backends/hip/emit/records.h"
 #include "backends/hip/emit/registers.h"
 #include "backends/hip/emit/wave.h"
@@ -47,13 +48,15 @@ Val vector_of(std::span<const Val> scalars) {
 class KernelEmitter {
  public:
   KernelEmitter(llvm::Module& module, const std::string& name, const gpu::Kernel& kernel,
-                const gpu::Recipe& recipe, const gpu::Target& target)
+                const gpu::Recipe& recipe, const gpu::Target& target, Upkeep upkeep, Parts* parts)
       : kernel_(kernel),
         recipe_(recipe),
         target_(target),
+        upkeep_(upkeep),
+        parts_(parts),
         code_(module, name, std::vector(argument_count(kernel, recipe), Element::I64),
               Function::Linkage::Exported),
-        registers_(kernel) {
+        registers_(kernel, upkeep, std::bind_front(&KernelEmitter::value_of, this)) {
     describe_launch();
     declare_shared_memory(module);
     for (const std::vector<int32_t>& table : kernel.tables) {
@@ -62,17 +65,36 @@ class KernelEmitter {
     // The mask tells the optimiser the range. The code generator knows it, and drops the mask.
     thread_ = code_.call_intrinsic("llvm.amdgcn.workitem.id.x", {}, {}) &
               (std::bit_ceil<unsigned>(recipe.threads) - 1);
+    arguments_ = code_.call_intrinsic("llvm.amdgcn.kernarg.segment.ptr", {}, {});
   }
 
-  void emit(const std::vector<Instruction>& list) {
-    registers_.nest([&] {
-      for (const Instruction& instruction : list) {
-        if (!registers_.is_repeated(instruction)) emit(instruction);
-      }
-    });
+  void emit() {
+    emit(kernel_.body);
+    LLVMBuildBr(code_.builder(), end_);
+    LLVMAppendExistingBasicBlock(code_.handle(), end_);
+    LLVMPositionBuilderAtEnd(code_.builder(), end_);
   }
 
  private:
+  void emit(const std::vector<Instruction>& list) {
+    const auto emit_each = [&](std::span<const Instruction> piece) {
+      for (const Instruction& instruction : piece) {
+        if (!registers_.is_repeated(instruction)) emit(instruction);
+      }
+    };
+    registers_.nest([&] {
+      if (parts_ == nullptr) return emit_each(list);
+      parts_->divide(code_, list, emit_each, [&] { registers_.forget_repetitions(); });
+    });
+  }
+
+  /// A `ret` would leave only the part that holds it.
+  void end_thread() {
+    LLVMBuildBr(code_.builder(), end_);
+    LLVMPositionBuilderAtEnd(code_.builder(),
+                             LLVMAppendBasicBlockInContext(code_.context(), code_.handle(), ""));
+  }
+
   void describe_launch() {
     LLVMSetFunctionCallConv(code_.handle(), LLVMAMDGPUKERNELCallConv);
     LLVMSetVisibility(code_.handle(), LLVMProtectedVisibility);
@@ -96,7 +118,10 @@ class KernelEmitter {
   }
 
   Val i32(int64_t value) { return code_.constant(Element::I32, static_cast<uint64_t>(value)); }
-  Val argument(int64_t index) { return code_.parameter(static_cast<int>(index)); }
+  Val argument(int64_t index) {
+    return upkeep_ == Upkeep::Thrifty ? rare_argument(index)
+                                      : code_.parameter(static_cast<int>(index));
+  }
   Val global_pointer(Val address) {
     return {&code_, LLVMBuildIntToPtr(code_.builder(), address.handle,
                                       LLVMPointerTypeInContext(code_.context(), kGlobalSpace), "")};
@@ -104,8 +129,7 @@ class KernelEmitter {
 
   /// LLVM loads every parameter at the start, so one that is seldom needed would waste registers.
   Val rare_argument(int64_t index) {
-    const Val arguments = code_.call_intrinsic("llvm.amdgcn.kernarg.segment.ptr", {}, {});
-    return code_.load(code_.advance(arguments, Element::I64, code_.integer(index)), Element::I64);
+    return code_.load(code_.advance(arguments_, Element::I64, code_.integer(index)), Element::I64);
   }
 
   FaultChannel fault_channel() {
@@ -140,7 +164,7 @@ class KernelEmitter {
         registers_.forget_repetitions();
         return code_.repeat([&] { emit(instruction.body); });
       case Code::Break: return code_.leave_loop();
-      case Code::Return: return code_.leave();
+      case Code::Return: return end_thread();
       case Code::Fault:
       case Code::Print:
         return code_.when(
@@ -196,6 +220,8 @@ class KernelEmitter {
     const int bytes = gpu::bytes_moved(kernel_, access);
     const Element word = llvm::integer_of(std::min(8 * bytes, 32));
     const int width = std::max(bytes / 4, 1);
+    // A sum over many loads would else be sunk past them all.
+    if (access.when && upkeep_ == Upkeep::Thrifty) registers_.pin_results();
     const Val words = or_zero(access, word, width, [&] {
       const Val loaded = code_.load_aligned(place_of(access, address), word, width);
       // From an address that the whole wave shares, this lets the scalar unit load it.
@@ -266,11 +292,15 @@ class KernelEmitter {
   const gpu::Kernel& kernel_;
   const gpu::Recipe& recipe_;
   const gpu::Target& target_;
+  Upkeep upkeep_;
+  Parts* parts_;  ///< Null where the kernel stays whole.
   Function code_;
+  LLVMBasicBlockRef end_ = LLVMCreateBasicBlockInContext(code_.context(), "");
   Registers registers_;
   std::vector<Val> tables_;
   Val shared_;
   Val thread_;
+  Val arguments_;  ///< Their address.
   bool has_used_shared_memory_ = false;
 };
 
@@ -279,8 +309,11 @@ class KernelEmitter {
 bool prints(const gpu::Kernel& kernel) { return count_of(kernel, Code::Print) > 0; }
 
 void add_kernel(llvm::Module& module, const std::string& name, const gpu::Kernel& kernel,
-                const gpu::Recipe& recipe, const gpu::Target& target) {
-  KernelEmitter(module, name, kernel, recipe, target).emit(kernel.body);
+                const gpu::Recipe& recipe, const gpu::Target& target, Upkeep upkeep) {
+  Parts parts;
+  KernelEmitter(module, name, kernel, recipe, target, upkeep, is_long(kernel) ? &parts : nullptr)
+      .emit();
+  parts.outline(LLVMGetNamedFunction(module.handle(), name.c_str()));
 }
 
 }  // namespace tilebound::hip

@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "backends/llvm/arithmetic.h"
-
 namespace tilebound::hip {
 namespace {
 
@@ -22,6 +20,15 @@ constexpr int kMostKeptTests = 8;
 constexpr int kMostKeptMultiples = 4;
 /// This many repetitions may be used again before they are forgotten.
 constexpr int kLongestStretch = 12;
+constexpr int kLongestThriftyStretch = 24;
+constexpr int kLongestFormula = 16;
+/// A value with this many readers lives long, whether or not they are repeated.
+constexpr int kLeastSharingReaders = 4;
+
+bool is_cheap(OpKind operation) {
+  using enum OpKind;
+  return operation != FloorDiv && operation != Mod && operation != NextPow2;
+}
 
 /// Assembly with no instruction, which needs `value` in a register at this very place. It gives
 /// the value back where `constraints` has an output.
@@ -38,7 +45,11 @@ Val pass_through_assembly(Val value, std::string_view constraints) {
 
 }  // namespace
 
-Registers::Registers(const gpu::Kernel& kernel) : kernel_(kernel), states_(kernel.dtypes.size()) {
+Registers::Registers(const gpu::Kernel& kernel, Upkeep upkeep, Evaluate evaluate)
+    : kernel_(kernel),
+      upkeep_(upkeep),
+      evaluate_(std::move(evaluate)),
+      states_(kernel.dtypes.size()) {
   gpu::for_each_instruction(kernel.body, [&](const Instruction& instruction) {
     for (const Register result : instruction.results) ++states_[result.id].writes;
     for (const Register operand : instruction.operands) ++states_[operand.id].reads_left;
@@ -51,7 +62,12 @@ Registers::Registers(const gpu::Kernel& kernel) : kernel_(kernel), states_(kerne
     if (const Register number = number_of(instruction)) ++states_[number.id].family_size;
   });
   gpu::for_each_instruction(kernel.body, [&](const Instruction& instruction) {
-    if (should_repeat(instruction)) states_[instruction.results[0].id].repeated = &instruction;
+    if (!is_fixed_formula(instruction)) return;
+    State& result = states_[instruction.results[0].id];
+    if (upkeep == Upkeep::Thrifty) result.formula_length = formula_length(instruction);
+    if (upkeep == Upkeep::Thrifty ? result.formula_length > 0 : is_of_large_family(instruction)) {
+      result.repeated = &instruction;
+    }
   });
 }
 
@@ -77,12 +93,30 @@ Register Registers::number_of(const Instruction& instruction) const {
   return is_member ? number : Register();
 }
 
-bool Registers::should_repeat(const Instruction& instruction) const {
+bool Registers::is_fixed_formula(const Instruction& instruction) const {
   const auto is_fixed = [&](Register each) { return states_[each.id].writes == 1; };
-  if (instruction.code != Code::Compute || !is_fixed(instruction.results[0]) ||
-      !std::ranges::all_of(instruction.operands, is_fixed)) {
-    return false;
+  return (instruction.code == Code::Compute || instruction.code == Code::Parameter) &&
+         is_fixed(instruction.results[0]) && std::ranges::all_of(instruction.operands, is_fixed);
+}
+
+int Registers::formula_length(const Instruction& instruction) const {
+  if (instruction.code == Code::Parameter) return 1;
+  if (!is_cheap(instruction.operation) || ir::is_float(kernel_.dtype_of(instruction.results[0]))) {
+    return 0;
   }
+  int length = 1;
+  for (const Register operand : instruction.operands) {
+    const State& state = states_[operand.id];
+    const bool is_at_hand =
+        state.is_constant || state.repeated != nullptr || state.reads_left >= kLeastSharingReaders;
+    if (!is_at_hand || ir::is_float(kernel_.dtype_of(operand))) return 0;
+    length += state.formula_length;
+  }
+  return length <= kLongestFormula ? length : 0;
+}
+
+bool Registers::is_of_large_family(const Instruction& instruction) const {
+  if (instruction.code != Code::Compute) return false;
   if (const Register number = number_of(instruction)) {
     const State& state = states_[number.id];
     return state.repeated == nullptr &&
@@ -109,8 +143,10 @@ Val Registers::recent(Register source, const std::function<Val()>& make) {
 }
 
 Val Registers::repeat(const Instruction& instruction) {
-  const Register number = number_of(instruction);
-  if (number && ++repetitions_in_stretch_ > kLongestStretch) forget_repetitions();
+  const bool is_thrifty = upkeep_ == Upkeep::Thrifty;
+  const Register number = is_thrifty ? Register() : number_of(instruction);
+  const int longest = is_thrifty ? kLongestThriftyStretch : kLongestStretch;
+  if ((number || is_thrifty) && ++repetitions_in_stretch_ > longest) forget_repetitions();
   const auto copy = [&] {
     return pass_through_assembly(states_[number.id].value,
                                  states_[number.id].is_of_arguments ? "=s,0" : "=v,0");
@@ -119,8 +155,7 @@ Val Registers::repeat(const Instruction& instruction) {
   for (const Register operand : instruction.operands) {
     operands.push_back(operand == number ? recent(number, copy) : read(operand));
   }
-  return llvm::apply(instruction.operation, kernel_.dtype_of(instruction.operands[0]),
-                     kernel_.dtype_of(instruction.results[0]), operands, {});
+  return evaluate_(instruction, operands);
 }
 
 Val Registers::read(Register source) {
@@ -136,7 +171,10 @@ void Registers::write(const Instruction& writer, size_t result, Val value) {
   if (state.writes == 1) {
     state.value = value;
     const bool is_arithmetic = writer.code == Code::Compute && writer.operation < OpKind::Cast;
-    if (is_arithmetic && is_float(value.element())) unpinned_.push_back(target);
+    // Most integers are addresses, which are best sunk. In thrifty code those are repeated.
+    const bool is_data = is_float(value.element()) ||
+                         (upkeep_ == Upkeep::Thrifty && llvm::bits_of(value.element()) >= 32);
+    if (is_arithmetic && is_data) unpinned_.push_back(target);
   } else if (state.variable) {
     state.variable->set(value);
   } else {
