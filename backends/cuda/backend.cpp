@@ -107,7 +107,9 @@ std::vector<sdk::DeviceInfo> Backend::list_devices() {
          .description = name.data(),
          .memory_kind = sdk::MemoryKind::Cuda,
          .memory_index = ordinal,
-         .driver_version = static_cast<uint32_t>(version)});
+         .driver_version = static_cast<uint32_t>(version),
+         .parallel_blocks =
+             static_cast<size_t>(api.attribute_of(device, kDeviceAttributeMultiprocessorCount))});
   }
   return devices;
 }

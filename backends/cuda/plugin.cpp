@@ -1,4 +1,5 @@
 #include "backends/cuda/backend.h"
+#include "backends/gpu/nvidia_tiles.h"
 
 const tb_plugin* tb_plugin_entry() {
   static constexpr tb_plugin_option kOptions[] = {{"nvrtc", TB_PLUGIN_OPTION_TEXT},
@@ -12,6 +13,9 @@ const tb_plugin* tb_plugin_entry() {
                                               {"group", kGroups, std::size(kGroups)},
                                               {"cluster", kClusters, std::size(kClusters)}};
   static const tb_plugin table = tilebound::sdk::make_table<tilebound::cuda::Backend>(
-      kOptions, {.product_row_alignment = 32, .hints = kHints});
+      kOptions, {.product_row_alignment = 32,
+                 .hints = kHints,
+                 .product_tiles = tilebound::gpu::kNvidiaTiles,
+                 .parallel_blocks = tilebound::gpu::kNvidiaMultiprocessors});
   return &table;
 }

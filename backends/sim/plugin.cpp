@@ -2,6 +2,7 @@
 
 #include "backends/gpu/amd_target.h"
 #include "backends/gpu/lower.h"
+#include "backends/gpu/nvidia_tiles.h"
 #include "backends/sim/simulator.h"
 #include "runtime/ir/text.h"
 
@@ -138,7 +139,9 @@ class Backend final : public sdk::Backend {
 }  // namespace tilebound::sim
 
 const tb_plugin* tb_plugin_entry() {
-  static const tb_plugin table =
-      tilebound::sdk::make_table<tilebound::sim::Backend>({}, {.product_row_alignment = 32});
+  static const tb_plugin table = tilebound::sdk::make_table<tilebound::sim::Backend>(
+      {}, {.product_row_alignment = 32,
+           .product_tiles = tilebound::gpu::kNvidiaTiles,
+           .parallel_blocks = tilebound::gpu::kNvidiaMultiprocessors});
   return &table;
 }

@@ -87,6 +87,7 @@ typedef struct tb_plugin_device_info {
   const char* const* also_runs;
   size_t also_runs_count;
   uint32_t driver_version;  ///< 1000 * major + 10 * minor, or 0.
+  size_t parallel_blocks;   ///< Its own, in place of that of `tb_plugin`, or 0.
 } tb_plugin_device_info;
 
 typedef struct tb_plugin_compiler_info {
@@ -140,6 +141,11 @@ typedef struct tb_plugin_hint {
   size_t value_count;
 } tb_plugin_hint;
 
+enum {
+  /// Each extent is only a least one: a tile that is larger is as fast, and is left as it is.
+  TB_PLUGIN_TILE_OR_LARGER = 1,
+};
+
 /// A shape of `dot` that the backend runs well.
 typedef struct tb_plugin_tile {
   /// The operands' dtypes as the language names them, with a space between two. "tf32" stands for
@@ -148,7 +154,11 @@ typedef struct tb_plugin_tile {
   int32_t rows;
   int32_t columns;
   int32_t depth;  ///< The contracted extent. With 0 it is left as the author wrote it.
-  int32_t speed;  ///< On a large grid. It is positive, and compared only within a dtype.
+  int32_t speed;  ///< Of one block. It is positive, and compared only within a dtype.
+  /// Where the pieces fit one round, the backend cuts the last round's blocks into this many sets
+  /// of columns. 0 if it does not.
+  int32_t parts;
+  uint32_t features;
 } tb_plugin_tile;
 
 typedef struct tb_plugin {
@@ -232,7 +242,7 @@ typedef struct tb_plugin {
   /// rewrites the kernel with it. Of two that are as fast, the first is taken.
   const tb_plugin_tile* product_tiles;
   size_t product_tile_count;
-  /// With fewer blocks of such a tile than this, a typical device is partly idle.
+  /// How many blocks of such a tile a typical device runs at a time, which make one round.
   size_t parallel_blocks;
 } tb_plugin;
 

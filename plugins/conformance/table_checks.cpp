@@ -133,7 +133,7 @@ void options_and_hints(Direct& direct) {
          "a row alignment of {} is no power of two", table.product_row_alignment);
   for (const tb_plugin_tile& tile : std::span(table.product_tiles, table.product_tile_count)) {
     expect(tile.dtypes != nullptr && tile.rows > 0 && tile.columns > 0 && tile.depth >= 0 &&
-               tile.speed > 0,
+               tile.speed > 0 && tile.parts >= 0,
            "the tile {} x {} x {} of speed {} is not well formed", tile.rows, tile.columns,
            tile.depth, tile.speed);
   }

@@ -94,6 +94,7 @@ struct DeviceInfo {
   uint64_t features = 0;               ///< `TB_PLUGIN_DEVICE_*`.
   std::vector<std::string> also_runs;  ///< Other architectures, the best first.
   uint32_t driver_version = 0;
+  size_t parallel_blocks = 0;
 };
 
 struct CompilerInfo {

@@ -118,7 +118,7 @@ std::span<const tb_plugin_device_info* const> list_devices(tb_plugin_backend& se
                                    device.arch.c_str(), device.description.c_str(),
                                    static_cast<int32_t>(device.memory_kind), device.memory_index,
                                    device.features, others.data(), others.size(),
-                                   device.driver_version});
+                                   device.driver_version, device.parallel_blocks});
     }
     for (const auto& view : self.device_views) self.device_pointers.push_back(&view);
   }

@@ -14,6 +14,9 @@ inline constexpr size_t kMaxInputs = kMaxParameters * (1 + 2 * ir::kMaxRank);
 /// Scalars that the host computes for one launch.
 inline constexpr size_t kMaxHostValues = ir::ScalarProgram::kMaxRegisters;
 
+/// Block loops with a product past this many keep their tiles.
+inline constexpr size_t kMaxRetiledLoops = 4;
+
 /// Past this many variants of one specialisation, launches share the more general ones.
 inline constexpr size_t kMaxVariants = 32;
 

@@ -4,6 +4,8 @@
 
 #include "runtime/compile/bundle/bundle.h"
 #include "runtime/compile/messages.h"
+#include "runtime/compile/products.h"
+#include "runtime/compile/retile/forms.h"
 #include "runtime/host/host.h"
 #include "runtime/language/lower.h"
 #include "runtime/plan/safety/launch_checks.h"
@@ -98,11 +100,13 @@ void refuse_written_contents(const ir::Program& program) {
   });
 }
 
-/// The form that repacks as `wanted` does, or else one that differs only in how it copies.
-const bundle::Form* nearest_form(const bundle::StoredSpecialisation& stored,
+/// The form with the tiles of `origin` that repacks as `wanted` does, or else one that differs only
+/// in how it copies.
+const bundle::Form* nearest_form(const Specialisation::Origin& origin,
                                  std::span<const Repack> wanted) {
   const bundle::Form* nearest = nullptr;
-  for (const bundle::Form& form : stored.forms) {
+  for (const bundle::Form& form : origin.stored->forms) {
+    if (form.retiling != origin.form->retiling) continue;
     if (std::ranges::equal(form.repacks, wanted)) return &form;
     if (std::ranges::equal(form.repacks, wanted, {}, &Repack::unit_axis, &Repack::unit_axis)) {
       nearest = &form;
@@ -123,22 +127,37 @@ Specialisation::Specialisation(const Source& source, const language::Kernel& ker
   }
   fill_open_hints(lowered, key_.hints);
   pins_ = Pins(lowered);
-  operands_ = ProductOperands(lowered);
-  if (!operands_.empty()) proof_.lowered = lowered;
-  prove(std::move(lowered));
+  // All ranks must cut one grid, and a region is sized for the author's tiles.
+  if (!key_.is_confined && has_product(lowered.body))
+    retiled_forms_ = std::make_unique<retile::Forms>(*this, lowered);
+  take(std::move(lowered));
+}
+
+Specialisation::Specialisation(const Specialisation& plain, Retiling retiling,
+                               const std::function<ir::Program()>& rewrite)
+    : key_(plain.key_), source_(plain.source_), retiling_(std::move(retiling)) {
+  try {
+    take(rewrite());
+  } catch (const Error&) {
+    refusal_ = std::current_exception();
+  }
 }
 
 Specialisation::Specialisation(const Specialisation& plain, std::span<const Repack> repacks)
-    : key_(plain.key_), source_(plain.source_), repacks_(repacks.begin(), repacks.end()) {
+    : key_(plain.key_),
+      source_(plain.source_),
+      repacks_(repacks.begin(), repacks.end()),
+      retiling_(plain.retiling_) {
   prove(repack(plain.proof_.lowered.value(), repacks));
 }
 
-Specialisation::Specialisation(const Origin& origin, Pins pins)
+Specialisation::Specialisation(const Origin& origin, Pins pins, Retiling retiling)
     : key_(origin.stored->key),
       pins_(std::move(pins)),
       proof_(origin.kernel->read_proof(*origin.form)),
       source_(origin.kernel->bundle().source),
       repacks_(origin.form->repacks),
+      retiling_(std::move(retiling)),
       origin_(origin) {
   flatten_sizes();
   if (proof_.lowered && origin.stored->forms.size() > 1) {
@@ -148,6 +167,17 @@ Specialisation::Specialisation(const Origin& origin, Pins pins)
     held_facts_.push_back(no_facts());
     held_facts_.back().add(variant.facts);
   }
+  const std::vector<bundle::Form>& forms = origin.stored->forms;
+  if (origin.form == forms.data() && std::ranges::any_of(forms, &bundle::Form::retiling))
+    retiled_forms_ = std::make_unique<retile::Forms>(*this, origin);
+}
+
+Specialisation::~Specialisation() = default;
+
+void Specialisation::take(ir::Program lowered) {
+  operands_ = ProductOperands(lowered);
+  if (!operands_.empty()) proof_.lowered = lowered;
+  prove(std::move(lowered));
 }
 
 void Specialisation::prove(ir::Program lowered) {
@@ -198,7 +228,7 @@ const Specialisation& Specialisation::find_repacked(std::span<const ir::Bits> in
   if (!operands_.choose(inputs, static_cast<int>(row_alignment), wanted)) return *this;
   Origin origin = origin_;
   if (origin.stored != nullptr) {
-    origin.form = nearest_form(*origin.stored, wanted);
+    origin.form = nearest_form(origin, wanted);
     if (origin.form == nullptr) return *this;
     std::ranges::copy(origin.form->repacks, wanted.begin());
   }
@@ -206,7 +236,8 @@ const Specialisation& Specialisation::find_repacked(std::span<const ir::Bits> in
     return std::ranges::equal(other.repacks_, wanted);
   };
   const Specialisation& found = repacked_.find_or_add(mutex_, matches, [&] {
-    return origin.form != nullptr ? Specialisation(origin, Pins()) : Specialisation(*this, wanted);
+    return origin.form != nullptr ? Specialisation(origin, Pins(), retiling_)
+                                  : Specialisation(*this, wanted);
   });
   // Repacking is only for speed, so it is never why a launch is refused.
   return found.refusal_ ? *this : found;

@@ -12,6 +12,9 @@ namespace bundle {
 class Bundle;
 class HeldKernel;
 }  // namespace bundle
+namespace retile {
+class Forms;
+}
 
 /// It is proved from the source, or read from a bundle. A launch cannot tell which.
 class Specialisation {
@@ -22,13 +25,19 @@ class Specialisation {
   /// `plain`, with some inputs repacked.
   Specialisation(const Specialisation& plain, std::span<const Repack> repacks);
 
+  using Retiling = std::shared_ptr<const bundle::Retiling>;
+  /// `plain` with other tiles, as `rewrite` gives or refuses it.
+  Specialisation(const Specialisation& plain, Retiling retiling,
+                 const std::function<ir::Program()>& rewrite);
+
   /// Where in a bundle it lies.
   struct Origin {
     const bundle::HeldKernel* kernel = nullptr;
     const bundle::StoredSpecialisation* stored = nullptr;
     const bundle::Form* form = nullptr;
   };
-  Specialisation(const Origin& origin, Pins pins);
+  Specialisation(const Origin& origin, Pins pins, Retiling retiling = {});
+  ~Specialisation();
 
   const Key& key() const { return key_; }
   const Hints& hints() const { return key_.hints; }
@@ -44,6 +53,11 @@ class Specialisation {
   }
   /// By tensor parameter, or empty.
   const std::vector<Repack>& repacks() const { return repacks_; }
+
+  /// Its forms with other tiles. Null if it can have none.
+  const retile::Forms* retiled_forms() const { return retiled_forms_.get(); }
+  /// Null if it has the author's tiles.
+  const bundle::Retiling* retiling() const { return retiling_.get(); }
 
   /// Throws why no launch could be safe, if that is so. Nothing below may be used until it passes.
   void raise_refusal() const {
@@ -83,6 +97,7 @@ class Specialisation {
   }
 
  private:
+  void take(ir::Program lowered);
   void prove(ir::Program lowered);
   void check(ir::Program lowered);
   void flatten_sizes();
@@ -110,6 +125,9 @@ class Specialisation {
 
   std::vector<Repack> repacks_;
   mutable host::AppendList<Specialisation> repacked_;
+
+  Retiling retiling_;
+  std::unique_ptr<const retile::Forms> retiled_forms_;
 
   Origin origin_;
   std::vector<Facts> held_facts_;  ///< Of each of `origin_.form`'s variants.

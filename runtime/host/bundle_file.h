@@ -11,7 +11,7 @@ namespace tilebound::host {
 
 /// Rises whenever anything in a bundle changes its form or meaning. Every earlier version must stay
 /// readable: docs/bundle-format.md describes each.
-inline constexpr uint64_t kBundleVersion = 1;
+inline constexpr uint64_t kBundleVersion = 2;
 
 /// Where a section starts in its file. 0 is no section.
 using Section = uint64_t;

@@ -26,6 +26,7 @@ constexpr const char* kPrefer = "runtime.prefer";
 constexpr const char* kDevice = "runtime.device";
 constexpr const char* kLocalRank = "runtime.local_rank";
 constexpr const char* kRagged = "runtime.ragged";
+constexpr const char* kRetile = "runtime.retile";
 constexpr const char* kCacheDir = "cache.dir";
 constexpr const char* kCacheSize = "cache.max_size";
 constexpr auto kKeys = std::to_array<KnownKey>({{kPluginPaths, Type::List},
@@ -33,6 +34,7 @@ constexpr auto kKeys = std::to_array<KnownKey>({{kPluginPaths, Type::List},
                                                 {kDevice, Type::List},
                                                 {kLocalRank, Type::Integer},
                                                 {kRagged, Type::List},
+                                                {kRetile, Type::Text},
                                                 {kCacheDir, Type::Text},
                                                 {kCacheSize, Type::Integer}});
 
@@ -96,6 +98,13 @@ void check_local_rank(const Setting& setting) {
   }
 }
 
+void check_retile(const Setting& setting) {
+  const auto& when = std::get<std::string>(setting.value);
+  if (when == "auto" || when == "never" || when == "always") return;
+  throw setting.blamed_for(Error(ErrorCode::Config, "`{}` cannot be `{}`", kRetile, when)
+                               .with_fix(R"(write "auto", "never" or "always")"));
+}
+
 std::string text_of_file(const std::string& path) {
   std::string text = read_file(path, kLargestFile + 1);
   if (text.size() > kLargestFile) {
@@ -139,6 +148,7 @@ Config::Config(const Environment& environment) : process_{environment.host_name}
                    {kDevice, List{}},
                    {kLocalRank, int64_t{0}},
                    {kRagged, List{}},
+                   {kRetile, "auto"},
                    {kCacheDir, caches.empty() ? "" : caches + "/tilebound"},
                    {kCacheSize, kDefaultCacheBytes}};
   for (Setting& setting : before_rules_) setting.source = "default";
@@ -245,6 +255,8 @@ Setting Config::adopt(Setting setting, const Roots& roots) {
     }
   } else if (setting.key == kLocalRank) {
     check_local_rank(setting);
+  } else if (setting.key == kRetile) {
+    check_retile(setting);
   }
   return setting;
 }

@@ -25,6 +25,7 @@ Device::Device(const Backend& owner, size_t index, const tb_plugin_device_info& 
       memory(Memory{info.memory_kind, info.memory_index}.home()),
       is_reference((info.features & TB_PLUGIN_DEVICE_REFERENCE) != 0),
       is_diagnostic((info.features & TB_PLUGIN_DEVICE_DIAGNOSTIC) != 0),
+      parallel_blocks(info.parallel_blocks),
       plugin_(owner.plugin()),
       index_(index) {}
 

@@ -69,6 +69,7 @@ class Device {
   const Memory memory;
   const bool is_reference;
   const bool is_diagnostic;
+  const size_t parallel_blocks;  ///< As in `tb_plugin_device_info`.
 
   bool is_open() const { return handle_.load(std::memory_order_acquire) != nullptr; }
 

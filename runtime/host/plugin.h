@@ -19,6 +19,7 @@ class Plugin {
 
   /// Its table, as long as ours whatever its own size.
   const tb_plugin* operator->() const { return &table_; }
+  const tb_plugin& table() const { return table_; }
   /// Differs between any two builds.
   const std::string& build() const { return build_; }
 

@@ -4,6 +4,8 @@
 #include <cstring>
 #include <limits>
 
+#include "runtime/compile/products.h"
+#include "runtime/compile/retile/forms.h"
 #include "runtime/launch/placement.h"
 #include "runtime/launch/share.h"
 
@@ -57,8 +59,8 @@ size_t key_length(std::span<const Parameter> parameters) {
 /// The launch inputs, with each address cut to its low bits and joined to the tensor's dtype and
 /// storage; then the constants.
 void write_key(const Binding& binding, const host::Device* device, const compile::Hints& hints,
-               DecisionKey& key) {
-  key.push_back(reinterpret_cast<uintptr_t>(device));
+               bool keeps_tiles, DecisionKey& key) {
+  key.push_back(reinterpret_cast<uintptr_t>(device) | (keeps_tiles ? 1U : 0U));
   for (const uint64_t word : std::bit_cast<std::array<uint64_t, kKeyHeader - 1>>(hints))
     key.push_back(word);
   const std::span<const ir::Bits> inputs = binding.inputs.items();
@@ -98,6 +100,11 @@ void remember_misfit(const Kernel& kernel, std::span<const uint64_t> key, const 
   const bool is_general = refuser != nullptr && !refuser->reads_whole_addresses();
   const uint64_t where = is_general ? kAtAnyAddresses : hash_addresses(binding);
   kernel.misfits.insert(key, {&where, 1});
+}
+
+void note_kept(const CheckOptions& options, std::string_view cause) {
+  if (options.why_kept != nullptr)
+    *options.why_kept = {fmt::format("the tiles stay as written, because {}", cause)};
 }
 
 }  // namespace
@@ -169,19 +176,20 @@ bool CheckedLaunch::recall_or_decide(const Kernel& kernel, const Choice* choice,
                                      const CheckOptions& options) {
   if (choice != nullptr) binding_.take(*choice);
   const compile::Hints hints = choice != nullptr ? choice->hints : compile::Hints{};
+  const bool keeps_tiles = choice != nullptr && choice->keeps_tiles();
   if (options.purpose != Purpose::Run || binding_.is_confined) {
-    decide(kernel, hints, options);
+    decide(kernel, hints, keeps_tiles, options);
     return true;
   }
 
   DecisionKey key;
-  write_key(binding_, device_, hints, key);
+  write_key(binding_, device_, hints, keeps_tiles, key);
   if (recall(kernel, key.items())) return true;
   const bool is_from_table = choice != options.choice;
   if (is_from_table && is_misfit(kernel, key.items(), binding_)) return false;
   specialisation_ = nullptr;
   try {
-    decide(kernel, hints, options);
+    decide(kernel, hints, keeps_tiles, options);
   } catch (const Error& error) {
     if (is_from_table && is_refusal(error))
       remember_misfit(kernel, key.items(), binding_, specialisation_);
@@ -219,7 +227,7 @@ void CheckedLaunch::remember(const Kernel& kernel, std::span<const uint64_t> key
   kernel.decisions.insert(key, {answer.data(), kDecisionWords + computed.size()});
 }
 
-void CheckedLaunch::decide(const Kernel& kernel, const compile::Hints& hints,
+void CheckedLaunch::decide(const Kernel& kernel, const compile::Hints& hints, bool keeps_tiles,
                            const CheckOptions& options) {
   const std::span<const ir::Bits> inputs = binding_.inputs.items();
   specialisation_ = &kernel.specialisations.find({binding_.keys.items(), binding_.constants.items(),
@@ -227,6 +235,46 @@ void CheckedLaunch::decide(const Kernel& kernel, const compile::Hints& hints,
                                                   inputs, hints, device_, binding_.is_confined});
   if (binding_.is_confined) [[unlikely]]
     return decide_confined(options);
+  if (specialisation_->retiled_forms() != nullptr && backend(options) != nullptr &&
+      !options.keeps_tiles) {
+    const bool is_off = kernel.retiles == compile::retile::When::Never;
+    if (is_off || keeps_tiles) {
+      note_kept(options, is_off ? "`runtime.retile` is \"never\"" : "the tuner chose them");
+    } else if (decide_retiled(kernel, options)) {
+      return;
+    }
+  }
+  decide_variant(kernel, options);
+}
+
+// Refusals are those of the kernel as it was written. Other tiles are only for speed, so where they
+// are refused the launch goes on without them.
+bool CheckedLaunch::decide_retiled(const Kernel& kernel, const CheckOptions& options) {
+  const compile::Specialisation& plain = *specialisation_;
+  const compile::retile::Forms& forms = *plain.retiled_forms();
+  const tb_plugin& table = backend(options)->plugin().table();
+  const compile::retile::Occasion occasion = {binding_.inputs.items(), table, kernel.retiles,
+                                              device_ != nullptr ? device_->parallel_blocks : 0};
+  plain.check_launch(occasion.inputs);
+  try {
+    if (const auto* form = forms.find(occasion)) {
+      form->raise_refusal();
+      specialisation_ = form;
+      decide_variant(kernel, options);
+      return true;
+    }
+    if (options.why_kept != nullptr) *options.why_kept = forms.describe_as_written(table);
+  } catch (const Error& error) {
+    if (!is_refusal(error)) throw;
+    note_kept(options, "with others " + error.message);
+    specialisation_ = &plain;
+    slots_ = {};
+  }
+  return false;
+}
+
+void CheckedLaunch::decide_variant(const Kernel& kernel, const CheckOptions& options) {
+  const std::span<const ir::Bits> inputs = binding_.inputs.items();
   choose_repacks(inputs, options);
   specialisation_->check_launch(inputs);
   compile::Facts facts = place_and_observe(nullptr);
@@ -238,6 +286,8 @@ void CheckedLaunch::decide(const Kernel& kernel, const compile::Hints& hints,
 // Out of line, so that no other launch has a `Confinement` in its frame.
 [[gnu::noinline]] void CheckedLaunch::decide_confined(const CheckOptions& options) {
   const compile::Specialisation& plain = *specialisation_;
+  if (options.why_kept != nullptr && compile::has_product(plain.checked().program.body))
+    note_kept(options, "the launch has a share or a region");
   plain.check_launch(binding_.inputs.items());
   Confinement confinement(binding_, plain);
   confinement.check_regions();
@@ -248,10 +298,14 @@ void CheckedLaunch::decide(const Kernel& kernel, const compile::Hints& hints,
 }
 
 void CheckedLaunch::choose_repacks(std::span<const ir::Bits> inputs, const CheckOptions& options) {
-  if (const host::Backend* backend = device_ != nullptr ? &device_->backend : options.backend) {
+  if (const host::Backend* known = backend(options)) {
     specialisation_ =
-        &specialisation_->with_paying_repacks(inputs, backend->plugin()->product_row_alignment);
+        &specialisation_->with_paying_repacks(inputs, known->plugin()->product_row_alignment);
   }
+}
+
+const host::Backend* CheckedLaunch::backend(const CheckOptions& options) const {
+  return device_ != nullptr ? &device_->backend : options.backend;
 }
 
 void CheckedLaunch::fill_arguments(std::span<const ir::Bits> inputs, const CheckOptions& options) {

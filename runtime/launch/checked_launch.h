@@ -27,6 +27,9 @@ struct CheckOptions {
   Purpose purpose = Purpose::Run;
   const host::Backend* backend = nullptr;  ///< Of an explanation that has a target but no device.
   const Choice* choice = nullptr;          ///< In place of the tuner's.
+  bool keeps_tiles = false;                ///< Only for an explanation.
+  /// Takes the lines that say why the author's tiles are kept, if they are.
+  std::vector<std::string>* why_kept = nullptr;
 };
 
 /// Whether `error` is about a kernel and its arguments, so that another kernel might do.
@@ -68,7 +71,11 @@ class CheckedLaunch {
   bool recall_or_decide(const Kernel& kernel, const Choice* choice, const CheckOptions& options);
   bool recall(const Kernel& kernel, std::span<const uint64_t> key);
   void remember(const Kernel& kernel, std::span<const uint64_t> key) const;
-  void decide(const Kernel& kernel, const compile::Hints& hints, const CheckOptions& options);
+  void decide(const Kernel& kernel, const compile::Hints& hints, bool keeps_tiles,
+              const CheckOptions& options);
+  bool decide_retiled(const Kernel& kernel, const CheckOptions& options);
+  void decide_variant(const Kernel& kernel, const CheckOptions& options);
+  const host::Backend* backend(const CheckOptions& options) const;
   void decide_confined(const CheckOptions& options);
   void choose_repacks(std::span<const ir::Bits> inputs, const CheckOptions& options);
   compile::Facts place_and_observe(Confinement* confinement);

@@ -27,12 +27,38 @@ void describe_repacks(const CheckedLaunch& checked, std::vector<std::string>& li
       fmt::format("the launch takes {} bytes of workspace", checked.slots().scratch_bytes));
 }
 
+/// Unless the backend refuses it, as a launch would then run the author's tiles.
+bool take_retiled(const CheckedLaunch& retiled, Explanation& explanation) {
+  std::string ir_text = ir::print_program(retiled.variant().explain().device);
+  const host::Target& target = explanation.target.value();
+  try {
+    if (!host::reason_unavailable([&] { target.backend->archs(); }))
+      target.backend->compile(ir_text, target.arch);
+  } catch (const Error& error) {
+    if (!is_refusal(error)) throw;
+    explanation.schedule = {"the tiles stay as written, because with others " + error.message};
+    return false;
+  }
+  explanation.ir_text = std::move(ir_text);
+  explanation.schedule = retiled.specialisation().retiling()->notes;
+  return true;
+}
+
+// The report is about the kernel that its author wrote, and the schedule about the one that runs.
 void explain_launch(const Kernel& kernel, const host::Device* device, Arguments arguments,
                     Explanation& explanation) {
   const host::Backend* backend = explanation.target ? explanation.target->backend : nullptr;
-  const CheckedLaunch checked(kernel, device, arguments, {Purpose::Explain, backend});
+  const CheckedLaunch checked(
+      kernel, device, arguments,
+      {.purpose = Purpose::Explain, .backend = backend, .keeps_tiles = true});
   take_plan(checked.variant(), explanation);
-  describe_repacks(checked, explanation.schedule);
+  const CheckedLaunch run(kernel, device, arguments,
+                          {.purpose = Purpose::Explain,
+                           .backend = backend,
+                           .why_kept = backend != nullptr ? &explanation.schedule : nullptr});
+  const bool is_retiled = backend != nullptr && run.specialisation().retiling() != nullptr &&
+                          take_retiled(run, explanation);
+  describe_repacks(is_retiled ? run : checked, explanation.schedule);
   for (const Binding::Tensor& tensor : checked.binding().tensors.items()) {
     const View view = tensor.whole();
     const int64_t* strides =

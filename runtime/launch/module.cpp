@@ -32,6 +32,12 @@ bool is_named_ragged(const host::Config& config, const std::string& name) {
   return std::ranges::count(names, name) != 0;
 }
 
+compile::retile::When when_to_retile(const host::Config& config) {
+  using enum compile::retile::When;
+  const auto& when = std::get<std::string>(config.settings().at("runtime.retile").value);
+  return when == "never" ? Never : when == "always" ? Always : Auto;
+}
+
 Parameter describe(const language::Parameter& declared) {
   Parameter parameter = {declared, declared.kind, declared.rank};
   for (tb_dtype dtype = 1; is_dtype(dtype) && declared.is_tensor(); ++dtype) {
@@ -90,6 +96,7 @@ Kernel::Kernel(const host::Host& owner, const compile::Source& text, const langu
       source(text.file()),
       parameters(describe(kernel)),
       stays_ragged(is_named_ragged(owner.config(), kernel.name)),
+      retiles(when_to_retile(owner.config())),
       specialisations(text, kernel, held),
       tunings(owner.cache(), *source, kernel, held),
       decisions(CheckedLaunch::make_decisions(parameters)),

@@ -3,6 +3,7 @@
 
 #include <tilebound.h>
 
+#include "runtime/compile/retile/occasion.h"
 #include "runtime/compile/specialisation.h"
 #include "runtime/launch/tunings.h"
 #include "runtime/support/memo.h"
@@ -42,6 +43,7 @@ class Kernel {
   const compile::SharedSource source;
   const std::vector<Parameter> parameters;
   const bool stays_ragged;  ///< `runtime.ragged` names it.
+  const compile::retile::When retiles;
   const compile::Specialisations specialisations;
   const Tunings tunings;
   mutable Memo decisions;  ///< Of `CheckedLaunch`, as the next is.

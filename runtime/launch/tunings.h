@@ -20,6 +20,9 @@ struct Choice {
   compile::Hints hints{};
 
   static Choice of(const Tuned& tuned);
+  /// Only the first values are retiled. Were the others too, most would become the same kernel, and
+  /// the tuner could never find that an author's own tile is the fastest.
+  bool keeps_tiles() const { return picks != decltype(picks){}; }
   auto operator<=>(const Choice&) const = default;
 };
 

@@ -131,7 +131,7 @@ def test_list_shows_each_instance(cli):
     build(cli, "--target", "cpu:neon", "--instance", "copy x=f16[4, 32],y=f32")
     report = json.loads(cli("list", "k.tbb", "--json").stdout)
     assert report == tb.list_bundle("k.tbb")
-    assert report["version"] == 1 and report["targets"] == ["cpu:neon"]
+    assert report["version"] == 2 and report["targets"] == ["cpu:neon"]
     instances = {each["instance"] for k in report["kernels"] for each in k["specialisations"]}
     assert instances == {"copy x=f16 y=f32", "scale x=f32 y=f32 STEP=16 on=True"}
     text = cli("list", "k.tbb").stdout

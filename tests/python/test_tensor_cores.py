@@ -395,9 +395,10 @@ def k(x: InOut[f32, 1]):
 
 
 def product_arguments(dtype=np.float16, n=512):
+    """Just too small to be retiled."""
     return (
-        np.zeros((500, 512), dtype),
-        np.zeros((512, 512), dtype)[:, :n],
+        np.zeros((500, 256), dtype),
+        np.zeros((256, 512), dtype)[:, :n],
         np.zeros((500, n), dtype),
     )
 

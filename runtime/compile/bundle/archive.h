@@ -34,6 +34,8 @@ class Writer {
 
   void expect(bool holds, std::string_view what) const { ensure(holds, what); }
 
+  static uint64_t version() { return host::kBundleVersion; }
+
   std::string bytes;
 
  private:
@@ -97,6 +99,7 @@ class Reader {
   void finish() const { expect(rest_.empty(), "a section ends with its record"); }
 
   const host::BundleFile& file() const { return file_; }
+  uint64_t version() const { return file_.version(); }
 
  private:
   uint64_t number() {

@@ -91,7 +91,8 @@ void HeldKernel::check(const Key& key) const {
 }
 
 void HeldKernel::check(const Form& form, bool is_first) const {
-  expect(form.repacks.size() == (is_first ? 0 : tensors_.size()), "its repacked inputs");
+  expect(is_first == (form.repacks.empty() && form.retiling == 0), "the order of its forms");
+  expect(form.repacks.empty() || form.repacks.size() == tensors_.size(), "its repacked inputs");
   for (const StoredVariant& variant : form.variants) {
     expect(variant.facts.tensors.size() == tensors_.size(), "a variant's facts");
     for (size_t k = 0; k < tensors_.size(); ++k) {
@@ -135,6 +136,14 @@ Pins HeldKernel::read_pins(const StoredSpecialisation& specialisation) const {
   const auto program = decode<ir::Program>(bundle_.file, specialisation.pins);
   check_inputs(program);
   return Pins(program);
+}
+
+Retiling HeldKernel::read_retiling(const Form& form) const {
+  auto retiling = decode<Retiling>(bundle_.file, form.retiling);
+  const ir::Region& body = retiling.savings.body;
+  expect(body.arguments.size() == input_count_ + 1 && body.yields.size() <= kMaxRetiledLoops,
+         "a retiled form");
+  return retiling;
 }
 
 Proof HeldKernel::read_proof(const Form& form) const {

@@ -35,6 +35,7 @@ class HeldKernel {
   const Shelf* shelf_for(const host::Device& device) const;
 
   Pins read_pins(const StoredSpecialisation& specialisation) const;
+  Retiling read_retiling(const Form& form) const;
   Proof read_proof(const Form& form) const;
   HostSide read_host_side(const Key& key, const StoredVariant& variant) const;
 

@@ -148,6 +148,12 @@ static void transfer(Archive& archive, Repack& repack) {
 template <typename Archive>
 static void transfer(Archive& archive, Form& form) {
   archive(form.repacks, form.proof, form.variants);
+  if (archive.version() >= 2) archive(form.retiling);
+}
+
+template <typename Archive>
+static void transfer(Archive& archive, Retiling& retiling) {
+  archive(retiling.notes, retiling.savings);
 }
 
 template <typename Archive>
@@ -204,6 +210,7 @@ TILEBOUND_RECORD(host::SourceFile);
 TILEBOUND_RECORD(KernelRecord);
 TILEBOUND_RECORD(Shelf);
 TILEBOUND_RECORD(ir::Program);
+TILEBOUND_RECORD(Retiling);
 TILEBOUND_RECORD(Proof);
 TILEBOUND_RECORD(HostSide);
 

@@ -57,17 +57,27 @@ struct StoredVariant {
   Section artifact = 0;  ///< The backend's bytes, as they are.
 };
 
-/// A specialisation as it was written, or with some inputs repacked.
+/// How a form's tiles differ from the author's.
+struct Retiling {
+  std::vector<std::string> notes;  ///< For `explain`.
+  /// From the launch inputs, and then the blocks that the device runs at a time, to some f64
+  /// values. The form pays where all are positive, and of several forms the one with the greatest
+  /// sum pays most.
+  ir::Program savings;
+};
+
+/// A specialisation as it was written, or with other tiles, or with some inputs repacked.
 struct Form {
   std::vector<Repack> repacks;  ///< By tensor parameter, or empty.
   Section proof = 0;
   std::vector<StoredVariant> variants;
+  Section retiling = 0;  ///< Since version 2.
 };
 
 struct StoredSpecialisation {
   Key key;
   Section pins = 0;         ///< An `ir::Program` with each pinning `Require`, if there is one.
-  std::vector<Form> forms;  ///< The first is not repacked.
+  std::vector<Form> forms;  ///< The first is as it was written.
 };
 
 /// All that one kernel has for one target.

@@ -189,9 +189,14 @@ class Shelver {
            {{.proof = proof_of(*need.plain)}}});
     }
     std::vector<bundle::Form>& forms = shelf_.specialisations[place->second].forms;
-    const auto form = std::ranges::find(forms, need.form->repacks(), &bundle::Form::repacks);
+    const bundle::Retiling* tiles = need.form->retiling();
+    const host::Section retiling = tiles != nullptr ? file_.add(bundle::encode(*tiles)) : 0;
+    const auto form = std::ranges::find_if(forms, [&](const bundle::Form& other) {
+      return other.retiling == retiling && other.repacks == need.form->repacks();
+    });
     if (form != forms.end()) return *form;
-    return forms.emplace_back(bundle::Form{need.form->repacks(), proof_of(*need.form)});
+    return forms.emplace_back(
+        bundle::Form{need.form->repacks(), proof_of(*need.form), {}, retiling});
   }
 
   host::Section proof_of(const compile::Specialisation& form) {

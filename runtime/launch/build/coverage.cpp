@@ -1,13 +1,15 @@
 // A launch picks its specialisation by dtypes, constants, the values of `const(e)`, the tuner's
 // choice and which arguments are one view. An instance fixes the first three, and every combination
 // of the rest is built. Each gets the variant with no facts, which is right for all its launches,
-// and then those that dense launches would pick.
+// and then those that dense launches would pick. So do the forms that it is retiled as, for large
+// tensors and for those of the instance.
 #include "runtime/launch/build/coverage.h"
 
 #include <algorithm>
 #include <map>
 #include <set>
 
+#include "runtime/compile/retile/forms.h"
 #include "runtime/language/lower.h"
 #include "runtime/launch/build/dense.h"
 #include "runtime/launch/checked_launch.h"
@@ -216,33 +218,69 @@ class Coverer {
       instance_ = is_in_place ? std::nullopt : instance;
       for (const size_t target : each.targets) add_general(*plain, *plain, target);
       if (pattern.joins > 1 || (is_in_place && races_for_some_sizes(*plain))) continue;
-      for (const DenseLaunch& launch : dense_launches(kernel_, *plain, each.sample, is_in_place)) {
-        for (const size_t target : each.targets) add_dense(*plain, launch, target);
+      const std::vector<DenseLaunch> launches =
+          dense_launches(kernel_, *plain, each.sample, is_in_place);
+      for (const size_t target : each.targets) {
+        for (const DenseLaunch& launch : launches) add_dense(*plain, *plain, launch, target);
+        if (each.choice.keeps_tiles()) continue;
+        for (const Sample* sample : {&launches[0].sample, &each.sample})
+          add_retiled(*plain, *sample, launches, target);
       }
     }
     instance_.reset();
   }
 
-  void add_dense(const Specialisation& plain, const DenseLaunch& launch, size_t target) {
+  /// Forms that only suit some grids better than a fast tile does would multiply a bundle's size.
+  bool wants_other_tiles(const Specialisation& plain, size_t target) const {
+    return plain.retiled_forms() != nullptr && kernel_.retiles != compile::retile::When::Never &&
+           plain.retiled_forms()->has_slow_tile(targets_[target].backend->plugin().table());
+  }
+
+  /// The form that `sample` takes, if that is a retiled one.
+  void add_retiled(const Specialisation& plain, const Sample& sample,
+                   std::span<const DenseLaunch> launches, size_t target) {
+    if (!wants_other_tiles(plain, target)) return;
+    const BoundSample bound(kernel_, sample);
+    const Specialisation* retiled = nullptr;
+    try {
+      retiled = plain.retiled_forms()->find(
+          {bound.inputs(), targets_[target].backend->plugin().table(), kernel_.retiles});
+      if (retiled == nullptr) return;
+      retiled->raise_refusal();
+    } catch (const Error& error) {
+      if (!is_refusal(error)) throw;
+      return;
+    }
+    add_general(plain, *retiled, target);
+    for (const DenseLaunch& launch : launches) add_dense(plain, *retiled, launch, target);
+  }
+
+  /// `tiled` is `plain`, or a retiled form of it.
+  void add_dense(const Specialisation& plain, const Specialisation& tiled,
+                 const DenseLaunch& launch, size_t target) {
     const BoundSample bound(kernel_, launch.sample);
-    const Specialisation& form = plain.with_paying_repacks(
+    const Specialisation& form = tiled.with_paying_repacks(
         bound.inputs(), targets_[target].backend->plugin()->product_row_alignment);
-    if (&form != &plain) {
+    if (&form != &tiled) {
       add_general(plain, form, target);
       add(plain, form, facts_of(form, bound, launch.has_whole_tiles), target);
     }
     // Small tensors are never repacked.
     if (!launch.is_only_for_repacking) {
-      add(plain, plain, facts_of(plain, bound, launch.has_whole_tiles), target);
+      add(plain, tiled, facts_of(tiled, bound, launch.has_whole_tiles), target);
     }
   }
 
   void add_exactly(Arguments given, const Choice& choice, size_t target) {
-    const CheckedLaunch checked(
-        kernel_, nullptr, given,
-        {.purpose = Purpose::Explain, .backend = targets_[target].backend, .choice = &choice});
-    const Binding& binding = checked.binding();
+    CheckOptions options = {.purpose = Purpose::Explain,
+                            .backend = targets_[target].backend,
+                            .choice = &choice,
+                            .keeps_tiles = true};
+    const CheckedLaunch written(kernel_, nullptr, given, options);
+    const Binding& binding = written.binding();
     const Specialisation& plain = find(binding, binding.keys.items(), choice);
+    options.keeps_tiles = !wants_other_tiles(plain, target);
+    const CheckedLaunch checked(kernel_, nullptr, given, options);
     add_general(plain, plain, target);
     add_general(plain, checked.specialisation(), target);
     add(plain, checked.specialisation(), checked.variant().facts().to_observed(), target);
@@ -260,7 +298,9 @@ class Coverer {
       return other.form == &form && other.target == target && other.facts == facts;
     };
     if (std::ranges::any_of(coverage.needs, is_same)) return;
-    coverage.needs.push_back({&plain, &form, std::move(facts), target, instance_});
+    // Code for other tiles does not serve small launches, so it cannot stand for an instance.
+    coverage.needs.push_back({&plain, &form, std::move(facts), target,
+                              form.retiling() == nullptr ? instance_ : std::nullopt});
   }
 
   const Kernel& kernel_;

@@ -9,7 +9,7 @@ namespace tilebound::launch {
 /// A variant to compile for one target.
 struct Need {
   const compile::Specialisation* plain = nullptr;
-  const compile::Specialisation* form = nullptr;  ///< `plain`, or a repacked form of it.
+  const compile::Specialisation* form = nullptr;  ///< `plain`, or it retiled, repacked or both.
   plan::Observed facts;
   size_t target = 0;
   /// The instance whose ordinary launches it serves. A backend may refuse any variant, as it would

@@ -1,0 +1,43 @@
+// The tiles that the runtime may give a kernel's products on an NVIDIA GPU.
+#pragma once
+
+#include "plugins/abi/tilebound_plugin.h"
+
+namespace tilebound::gpu {
+
+/// The speeds are an H100's, in TFLOP/s on 4096 cubed. Those of 64 rows are lower than that, since
+/// such a block is that fast only where it shares its multiprocessor. The depth of 8-bit floats is
+/// left to the author, because the hardware sums each product of them in few bits.
+// clang-format off
+inline constexpr tb_plugin_tile kNvidiaTiles[] = {
+    // dtypes, rows, columns, depth, speed, parts
+    {"f16 bf16", 128, 256, 64, 789, 4},
+    {"f16 bf16", 144, 256, 64, 788},
+    {"f16 bf16", 136, 256, 64, 785},
+    {"f16 bf16", 256, 128, 64, 766, 2},
+    {"f16 bf16", 128, 192, 64, 732, 3},
+    {"f16 bf16", 128, 128, 64, 640, 2},
+    {"f16 bf16", 64, 256, 64, 500, 4},
+    {"f16 bf16", 128, 64, 64, 353},
+    {"f16 bf16", 64, 128, 64, 330, 2},
+    {"f16 bf16", 64, 64, 64, 170},
+    {"tf32", 128, 256, 32, 399, 4},
+    {"tf32", 128, 128, 32, 308, 2},
+    {"tf32", 64, 128, 32, 160, 2},
+    {"tf32", 64, 64, 32, 90},
+    {"i8 u8", 128, 256, 128, 1342, 4},
+    {"i8 u8", 128, 128, 128, 1228, 2},
+    {"i8 u8", 64, 128, 128, 600, 2},
+    {"i8 u8", 64, 64, 128, 340},
+    {"f8e4m3 f8e5m2", 128, 128, 0, 1219},
+    {"f8e4m3 f8e5m2", 128, 256, 0, 1200},
+    {"f8e4m3 f8e5m2", 64, 128, 0, 600},
+    {"f8e4m3 f8e5m2", 64, 64, 0, 300},
+    {"f32 f64", 128, 128, 16, 30},
+    {"f32 f64", 64, 64, 16, 24},
+};
+// clang-format on
+/// An H100's.
+inline constexpr size_t kNvidiaMultiprocessors = 132;
+
+}  // namespace tilebound::gpu
