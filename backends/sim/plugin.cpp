@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cstring>
 
 #include "backends/gpu/amd_target.h"
 #include "backends/gpu/lower.h"
@@ -93,6 +94,11 @@ class Device final : public sdk::HostDevice {
 
   std::unique_ptr<sdk::Executable> load(std::string_view artifact, uint64_t program_id) override {
     return std::make_unique<Executable>(*this, target_, artifact, program_id);
+  }
+
+  /// A GPU's workspace holds what the last launch left. These bytes are NaNs, and so would show.
+  void* acquire_temporary(sdk::Stream stream, size_t size) override {
+    return std::memset(HostDevice::acquire_temporary(stream, size), UINT8_MAX, size);
   }
 
  private:
