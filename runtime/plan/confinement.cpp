@@ -34,6 +34,7 @@ class Confiner : public Rewriter {
   struct Part {
     std::vector<Value> start;
     std::vector<Value> lengths;
+    size_t parameter = 0;        ///< That it is a part of. A copy of one may have longer rows.
     std::vector<Value> strides;  ///< Of a copy.
     bool is_copy = false;
   };
@@ -55,9 +56,9 @@ class Confiner : public Rewriter {
       const ir::Tensor& tensor = source().tensors[k];
       if (tensor.is_parameter()) {
         parts_[k] = {inputs(tensor.rank(), tensor.name + ".part.start"),
-                     inputs(tensor.rank(), tensor.name + ".part.shape")};
+                     inputs(tensor.rank(), tensor.name + ".part.shape"), k};
       } else if (const std::optional<size_t> original = original_of(source(), tensor)) {
-        parts_[k] = {parts_[*original].start, parts_[*original].lengths,
+        parts_[k] = {parts_[*original].start, parts_[*original].lengths, *original,
                      inputs(tensor.rank(), tensor.name + ".copy.strides"), true};
         keep_unit_stride(tensor, parts_[k]);
       }
@@ -164,13 +165,12 @@ class Confiner : public Rewriter {
       // Each lane of the mask lies in the part, so the bound may shrink to it. The tensor's own
       // bounds become the part's own, which backends recognise.
       ir::Bound& bound = access.axes[axis].bound;
-      const Value whole = mapped(source().tensors[access.tensor].lengths[axis]);
       const auto moved = [&](Value position) { return b.binary(Sub, position, part.start[axis]); };
       bound.start = moved(bound.start);
       if (bound.lower && bound.lower != zero) {
         bound.lower = b.binary(Max, moved(b.binary(Max, bound.lower, zero)), zero);
       }
-      if (bound.upper == whole) {
+      if (bound.upper == mapped(source().tensors[part.parameter].lengths[axis])) {
         bound.upper = part.lengths[axis];
       } else if (bound.upper) {
         bound.upper = b.binary(Min, moved(b.binary(Max, bound.upper, zero)), part.lengths[axis]);

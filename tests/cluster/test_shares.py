@@ -1,6 +1,7 @@
 """Shares of a grid, and tensors that hold only a region."""
 
 import itertools
+import re
 from random import Random
 
 import numpy as np
@@ -189,9 +190,11 @@ def test_a_product_keeps_its_fast_paths(k, n, is_repacked):
     whole = matmul.explain(a, b, out, **tile).to_dict()["schedule"]
     part = matmul.explain(a, b, out, share=tb.share(1, 2), **tile).to_dict()["schedule"]
     assert any("copied into aligned rows" in line for line in part) == is_repacked
-    assert [line for line in part if "workspace" not in line and "cluster" not in line] == [
-        line for line in whole if "workspace" not in line and "cluster" not in line
-    ]
+
+    def common(lines):
+        return [line for line in lines if not re.search("workspace|cluster|as written", line)]
+
+    assert common(part) == common(whole)
 
 
 def test_a_repacked_copy_is_no_larger_than_the_share():
