@@ -3,6 +3,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <cstring>
+#include <random>
+
 #include "runtime/compile/bundle/bundle.h"
 #include "runtime/compile/specialisation.h"
 
@@ -35,19 +38,53 @@ void use(const Specialisation& form, const bundle::Form& stored) {
   }
 }
 
+void use(const bundle::Retiling& retiling) {
+  const ir::ScalarProgram savings(retiling.savings, retiling.savings.body.yields);
+  std::vector<ir::Bits> outputs(kMaxRetiledLoops);
+  savings.run(std::vector<ir::Bits>(kMaxInputs + 1, 64), outputs);
+}
+
 void use(const bundle::HeldKernel& kernel, const bundle::Shelf& shelf) {
   for (const bundle::StoredSpecialisation& stored : shelf.specialisations) {
     const Pins pins = kernel.read_pins(stored);
     kernel.describe_gap(shelf, stored.key, pins, "");
     for (const bundle::Form& form : stored.forms) {
       unless_refused([&] { use(Specialisation({&kernel, &stored, &form}, pins), form); });
+      if (form.retiling != 0) unless_refused([&] { use(kernel.read_retiling(form)); });
     }
   }
 }
 
+std::vector<std::span<uint8_t>> sections_of(std::span<uint8_t> file) {
+  constexpr size_t kHeaderBytes = 48;
+  constexpr size_t kFrameBytes = 16;
+  std::vector<std::span<uint8_t>> sections;
+  for (size_t start = kHeaderBytes + kFrameBytes; start < file.size();) {
+    uint64_t length = 0;
+    std::memcpy(&length, &file[start - kFrameBytes], sizeof length);
+    if (length > file.size() - start) break;
+    if (length > 0) sections.push_back(file.subspan(start, length));
+    start += length + kFrameBytes;
+  }
+  return sections;
+}
+
 }  // namespace
 
-// NOLINTNEXTLINE(readability-identifier-naming): libFuzzer's name.
+// NOLINTBEGIN(readability-identifier-naming): libFuzzer's names.
+extern "C" size_t LLVMFuzzerMutate(uint8_t* data, size_t size, size_t most);
+
+/// Most bytes are native code, and a change of length moves every later section. So most changes
+/// stay within one section, and a short record is chosen as often as a long artifact.
+extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t most, unsigned seed) {
+  std::minstd_rand random(seed);
+  const std::vector<std::span<uint8_t>> sections = sections_of({data, size});
+  if (sections.empty() || random() % 8 == 0) return LLVMFuzzerMutate(data, size, most);
+  const std::span<uint8_t> section = sections[random() % sections.size()];
+  LLVMFuzzerMutate(section.data(), section.size(), section.size());
+  return size;
+}
+
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static const int file = memfd_create("bundle", 0);
   std::string bytes(reinterpret_cast<const char*>(data), size);
@@ -65,3 +102,4 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   });
   return 0;
 }
+// NOLINTEND(readability-identifier-naming)
