@@ -43,6 +43,20 @@ NEIGHBOURS = [
     (4301, 4095, 4093),
     (8191, 50261, 769),
 ]
+TILES = [
+    (256, 256, 64),
+    (256, 128, 64),
+    (128, 256, 32),
+    (128, 128, 64),
+    (128, 64, 32),
+    (96, 96, 48),
+    (64, 128, 64),
+    (64, 64, 64),
+    (64, 64, 32),
+    (32, 256, 64),
+    (32, 32, 32),
+    (16, 16, 16),
+]
 VARIATIONS = Path(__file__).with_name("variations.tb")
 RAGGED = "ragged_product"
 
@@ -97,8 +111,12 @@ def neighbours(rounds: int) -> None:
 
 
 def variations(rounds: int) -> None:
-    a, b, out = random(3, 4096, 4096)
-    bias = random(4096)
+    for m, n, k in SHAPES[0], SHAPES[2]:
+        vary(m, n, k, rounds)
+
+
+def vary(m: int, n: int, k: int, rounds: int) -> None:
+    a, b, out, bias = random(m, k), random(k, n), random(m, n), random(n)
     product = a.float() @ b.float()
     run = partial(tb.load(VARIATIONS).product, bias=bias, c=out)
     cases: dict[str, tuple[timing.Run, Tensor]] = {
@@ -109,17 +127,18 @@ def variations(rounds: int) -> None:
     }
     for number, activation in enumerate([functional.relu, functional.gelu, functional.silu], 1):
         cases[activation.__name__] = partial(run, a, b, epilogue=number), activation(product + bias)
-    for tile in (256, 128, 64), (128, 256, 32), (128, 128, 64), (64, 64, 32), (32, 256, 64):
+    for tile in TILES:
         constants = dict(zip(["BM", "BN", "BK"], tile, strict=True))
         cases[f"tile {tile}"] = partial(run, a, b, **constants), product
-    for size, columns in (2, 256), (4, 256), (2, 128):
+    # A ragged grid is not made of whole clusters.
+    for size, columns in [(2, 256), (4, 256), (2, 128)] if m % 512 == 0 else []:
         name = f"clusters of {size}, {columns} columns"
         cases[name] = partial(run, a, b, cluster=size, BN=columns), product
     for name, (case, expected) in cases.items():
         throughput.check(name, case, out, expected)
     runs = {name: case for name, (case, _) in cases.items()}
     for name, time in timing.take_turns(runs, timing.gpu_clock, CALLS, rounds).items():
-        print(f"4096x4096x4096, {name}: {2 * 4096**3 / time / 1e12:.0f} TFLOP/s", flush=True)
+        print(f"{m}x{n}x{k}, {name}: {2 * m * n * k / time / 1e12:.0f} TFLOP/s", flush=True)
 
 
 def attend(backend: SDPBackend, q: Tensor, k: Tensor, v: Tensor) -> Tensor:

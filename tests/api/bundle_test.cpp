@@ -49,7 +49,7 @@ class Bundles : public ApiTest {
     return {std::istreambuf_iterator<char>(file), {}};
   }
 
-  std::string source = std::string(kOthers) + kProduct;
+  std::string source = std::string(kOthers) + kProduct + kSmallTiles;
   tb::Module module = runtime.compile("k.tb", source);
   std::string path = folder.path() / "k.tbb";
 };
@@ -95,6 +95,32 @@ TEST_F(Bundles, RepackAsTheCompilerWould) {
     EXPECT_EQ(report(held).ends_with(R"("workspace_bytes":0})"), k == n);
     EXPECT_EQ(report(held), report(compiled));
   }
+}
+
+TEST_F(Bundles, RetileLargeLaunchesAsTheCompilerWouldAndRunAllOthers) {
+  build("small");
+  const tb::Kernel held = load("small");
+  const tb::Kernel compiled = module.kernel("small").on(runtime.device("stub:7"));
+  for (const auto& [size, sums] :
+       {std::pair{2048, "f32[64,64]"}, {2047, "f32[64,64]"}, {100, "f32[16,16]"}}) {
+    const tb::Tensor a = on_card(1, TB_BF16, {size, size});
+    const tb::Tensor b = on_card(2, TB_BF16, {size, size});
+    const tb::Tensor c = on_card(3, TB_F32, {size, size});
+    const auto report = [&](const tb::Kernel& kernel) {
+      return kernel.prepare(tb::args(a, b, c), reinterpret_cast<tb_stream>(0xCA));
+    };
+    EXPECT_EQ(report(held), report(compiled));
+    EXPECT_THAT(held.explain(tb::args(a, b, c)).emit("ir"), HasSubstr(sums));
+  }
+}
+
+TEST_F(Bundles, HoldTheTileOfAnInstanceWithShapes) {
+  const tb::Tensor a = on_card(1, TB_BF16, {256, 4096});
+  const tb::Tensor b = on_card(2, TB_BF16, {4096, 256});
+  const tb::Tensor c = on_card(3, TB_F32, {256, 256});
+  const auto args = tb::args(a, b, c);
+  build("small", {args.begin(), args.end()});
+  EXPECT_THAT(load("small").explain(args).text(), HasSubstr("is retiled as 32 x 32 x 32"));
 }
 
 TEST_F(Bundles, ExplainALaunchWithNoCompiler) {

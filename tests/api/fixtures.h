@@ -33,6 +33,18 @@ def k(a: In[f16, 2], b: In[f16, 2], c: Out[f32, 2]):
         c[i:i+16, j:j+16] = acc
 )";
 
+/// The stub has faster tiles for it.
+inline constexpr const char* kSmallTiles = R"(@kernel
+def small(a: In[bf16, 2], b: In[bf16, 2], c: Out[f32, 2], B: Const = tune(16, 8, 24)):
+    M, K = a.shape
+    require(b.shape[0] == K, c.shape == (M, b.shape[1]))
+    for i, j in grid(range(0, M, B), range(0, b.shape[1], B)):
+        acc = zeros((B, B), f32)
+        for k in range(0, K, 16):
+            acc += a[i:i+B, k:k+16] @ b[k:k+16, j:j+B]
+        c[i:i+B, j:j+B] = acc
+)";
+
 /// A runtime with its own cache, which can find the test plugins.
 class ApiTest : public testing::Test {
  protected:

@@ -95,6 +95,37 @@ def k(y: Out[f32, 1], A: Const = tune(2, 3, 4, 5, 6, 7, 8, 9, 10), B: Const = tu
   EXPECT_NO_THROW(later(vector(43)));
 }
 
+TEST_F(Tuning, RetilesOnlyTheFirstValuesAndOnlyWhereItMay) {
+  memory.resize(size_t{3} << 18U);
+  const auto matrix = [&](size_t place, tb_dtype dtype) {
+    return tb::Tensor(static_cast<void*>(&memory[place << 18U]), dtype, {512, 512}, {},
+                      {TB_MEMORY_CUDA, 7});
+  };
+  const tb::Tensor a = matrix(0, TB_BF16);
+  const tb::Tensor b = matrix(1, TB_BF16);
+  const tb::Tensor c = matrix(2, TB_F32);
+  const auto kernel_with = [&](const std::string& toml) {
+    const tb::Runtime fresh = start(toml);
+    return fresh.compile("a.tb", kSmallTiles).kernel("small").on(fresh.device("stub:7"));
+  };
+  const auto plan = [&](const tb::Kernel& kernel) {
+    return kernel.explain(tb::args(a, b, c)).text();
+  };
+  EXPECT_THAT(plan(kernel_with("runtime.retile = 'never'")),
+              HasSubstr(R"(`runtime.retile` is "never")"));
+  EXPECT_THAT(refusal_of([&] { start("runtime.retile = 'no'"); }), is_error("config", "\"never\""));
+
+  const tb::Kernel refused = kernel_with("cache.max_size = 0\nbackend.stub.refuse = 'f32[64,64]'");
+  EXPECT_NO_THROW(refused(a, b, c));
+  EXPECT_THAT(plan(refused), HasSubstr("stay as written, because with others too big"));
+
+  const tb::Kernel kernel = kernel_with("backend.stub.fast = 'f32[24,24]'");
+  EXPECT_THAT(plan(kernel), HasSubstr("is retiled as 64 x 64 x 32"));
+  EXPECT_THAT(prepare(kernel, tb::args(a, b, c)), HasSubstr(R"({"B":24})"));
+  EXPECT_THAT(plan(kernel), HasSubstr("stay as written, because the tuner chose them"));
+  EXPECT_THAT(kernel.explain(tb::args(a, b, c, 24)).text(), HasSubstr("is retiled as"));
+}
+
 TEST_F(Tuning, TheConfigurationCanKeepAKernelRagged) {
   const auto plan = [&](const char* names) {
     const tb::Runtime fresh = start(std::string("runtime.ragged = ") + names);

@@ -93,6 +93,16 @@ def test_a_repacked_form(columns, is_repacked):
     assert (gram.prepare(a, c).workspace_bytes > 0) == is_repacked
 
 
+@on_x86
+@pytest.mark.parametrize("rows", [50, 1500], ids=["as written", "retiled"])
+def test_a_retiled_form(rows):
+    gram = tb.load(HERE / "v2_retiled.tbb").gram
+    a = np.random.default_rng(0).integers(-2, 3, (rows, 37)).astype(np.float32)
+    c = np.zeros((rows, rows), np.float32)
+    gram(a, c)
+    assert (c == a @ a.T).all()
+
+
 @pytest.mark.parametrize(
     "backend, key, library",
     [

@@ -77,7 +77,8 @@ class StubBackend : public sdk::Backend {
     return {"1", {"sm_80", "sm_90"}};
   }
   sdk::Compiled compile(const sdk::Source& source) override {
-    if (source.ir == "refuse") {
+    const std::string word = context_.text("refuse");
+    if (source.ir == "refuse" || (!word.empty() && source.ir.find(word) != std::string::npos)) {
       throw Error(ErrorCode::Limit, "too big").at({3, 4, 5}).with_note("a note").with_fix("shrink");
     }
     return {std::string(source.ir), fmt::format("made for {}\n", source.arch)};
@@ -112,11 +113,13 @@ const tb_plugin* tb_plugin_entry() {
   static constexpr tb_plugin_option kOptions[] = {{"cards", TB_PLUGIN_OPTION_INTEGER},
                                                   {"fail", TB_PLUGIN_OPTION_TEXT},
                                                   {"fast", TB_PLUGIN_OPTION_TEXT},
-                                                  {"trace", TB_PLUGIN_OPTION_BOOL},
+                                                  {"refuse", TB_PLUGIN_OPTION_TEXT},
+{"trace", TB_PLUGIN_OPTION_BOOL},
                                                   {"workspace", TB_PLUGIN_OPTION_INTEGER}};
   static constexpr int32_t kThreads[] = {64, 96};
   static constexpr int32_t kStages[] = {5};
   static constexpr tb_plugin_hint kHints[] = {{"threads", kThreads, 2}, {"stages", kStages, 1}};
-  static const tb_plugin table = sdk::make_table<StubBackend>(kOptions, {32, kHints});
+  static constexpr tb_plugin_tile kTiles[] = {{"bf16", 64, 64, 32, 3}, {"bf16", 32, 32, 32, 1}};
+  static const tb_plugin table = sdk::make_table<StubBackend>(kOptions, {32, kHints, kTiles, 64});
   return &table;
 }

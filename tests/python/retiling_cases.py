@@ -77,7 +77,10 @@ PARTS = {
     "epilogue": {
         "none": ("pass", ""),
         "bias": ("acc = maximum(acc + row[j:j+BN], 0) * row[i:i+BM][:, None]", ""),
-        "diagonal": (f"acc = where({ROWS}[:, None] < {COLUMNS}, acc, f32({ROWS} % 7)[:, None])", ""),
+        "diagonal": (
+            f"acc = where({ROWS}[:, None] < {COLUMNS}, acc, f32({ROWS} % 7)[:, None])",
+            "",
+        ),
         "apart": ("acc = where(arange(BM)[:, None] - arange(BN) < j - i, acc, 1)", ""),
         "branch": ("if flag == 1:\n    acc += pad(row[j:j+BN], 0)", ""),
         "padding": ("acc = pad(acc, 9)", ""),
@@ -137,7 +140,7 @@ class Case:
             random.integers(-2, 3, (m, k)).astype(np.float16),
             random.integers(-2, 3, (k, n)).astype(np.float16),
             random.integers(-2, 3, m + n + k).astype(np.float32),
-            random.integers(0, m, m).astype(np.int32),
+            random.integers(0, max(m, 1), m).astype(np.int32),
             np.full((m + spare, n + spare), FILL, np.float32),
             self.flag,
             *self.tile,
@@ -146,9 +149,12 @@ class Case:
 
 def random_case(seed):
     random = np.random.default_rng(seed)
+    parts = {kind: str(random.choice(list(names))) for kind, names in PARTS.items()}
+    # With these a block can only take in whole neighbours.
+    is_whole = {"numbered", "gathered", "atomic"} & set(parts.values())
     return Case(
-        **{kind: str(random.choice(list(parts))) for kind, parts in PARTS.items()},
-        tile=tuple(int(random.choice([16, 24, 32, 48])) for _ in range(3)),
+        **parts,
+        tile=tuple(int(random.choice([16, 32] if is_whole else [16, 24, 48])) for _ in range(3)),
         sizes=tuple(int(random.integers(41, most)) for most in (200, 300, 150)),
         flag=int(random.integers(2)),
     )

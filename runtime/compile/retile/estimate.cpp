@@ -53,65 +53,78 @@ class Estimator : public plan::Rewriter {
   Value saving(const Tilings& tilings, const Tiling& other) {
     const Tiling& written = tilings.written();
     const auto& grid = tilings.block_loop().as<ir::Grid>();
-    Value depth = number(static_cast<double>(written.tile.depth));
-    for (const ir::Op* loop = structure_.loop_around(structure_.scope_of(tilings.product()));
-         loop->kind != BlockLoop; loop = structure_.loop_around(structure_.scope_of(*loop))) {
-      const bool is_known =
-          loop->kind == For && structure_.is_top_level(loop->as<ir::Range>().count);
-      depth = times(depth, is_known ? real(loop->as<ir::Range>().count) : number(kAssumedTrips));
-    }
-    Value work = times(depth, area(written));
+    Value work = times(depth(tilings, written), area(written));
     for (const ir::Range& range : grid.ranges) work = times(work, trips(range));
+    const Value is_large = builder().binary(LessEqual, number(kLeastWork), work);
 
     const auto lanes = [&](const Tiling& tiling) {
       return times(blocks(grid, tiling), area(tiling));
     };
-    const Value saved =
-        builder().binary(Sub, time(grid, written), times(time(grid, other), number(kMargin)));
-    const Value is_large = builder().binary(LessEqual, number(kLeastWork), work);
     const Value is_tight =
         builder().binary(LessEqual, lanes(other), times(lanes(written), number(kMostGrowth)));
-    return builder().select(builder().binary(And, is_large, is_tight), times(depth, saved),
-                            number(0));
+
+    const auto time = [&](const Tiling& tiling) {
+      return times(rounds(grid, tiling), depth(tilings, tiling));
+    };
+    const Value saved = builder().binary(Sub, time(written), times(time(other), number(kMargin)));
+    return builder().select(builder().binary(And, is_large, is_tight), saved, number(0));
   }
 
-  /// For each lane of depth.
-  Value time(const ir::Grid& grid, const Tiling& tiling) {
+  /// The time of all of them, for each lane of depth.
+  Value rounds(const ir::Grid& grid, const Tiling& tiling) {
     const auto lanes = static_cast<double>(tiling.tile.area());
     const Value all = blocks(grid, tiling);
-    const Value whole_rounds = builder().binary(
-        Sub, builder().unary(Ceil, builder().binary(Div, all, parallel_)), number(1));
-    const Value left = builder().binary(Sub, all, times(whole_rounds, parallel_));
+    const Value earlier = builder().binary(Sub, divided_up(all, parallel_), number(1));
+    const Value left = builder().binary(Sub, all, times(earlier, parallel_));
     const Value is_cut = builder().binary(LessEqual, times(left, number(tiling.parts)), parallel_);
-    const Value round = number(lanes / tiling.speed);
-    const double part = kCutting * lanes / tiling.parts / tiling.part_speed;
-    const Value last = builder().select(is_cut, builder().binary(Min, round, number(part)), round);
-    return builder().binary(Add, times(whole_rounds, round), last);
+    const double whole = lanes / tiling.speed;
+    const double part = std::min(whole, kCutting * lanes / tiling.parts / tiling.part_speed);
+    return builder().binary(Add, times(earlier, number(whole)),
+                            builder().select(is_cut, number(part), number(whole)));
   }
 
   Value blocks(const ir::Grid& grid, const Tiling& tiling) {
     Value all = number(1);
-    for (const ir::Range& range : grid.ranges) {
-      Value count = real(range.count);
-      for (const auto [flow, step] : tiling.steps) {
-        if (&flow->range() != &range) continue;
-        const Value covered = times(trips(range), number(static_cast<double>(flow->step())));
-        count = builder().unary(Ceil,
-                                builder().binary(Div, covered, number(static_cast<double>(step))));
-      }
-      all = times(all, count);
+    for (const ir::Range& range : grid.ranges) all = times(all, count(range, tiling));
+    return all;
+  }
+
+  /// The lanes that a block contracts in all its trips.
+  Value depth(const Tilings& tilings, const Tiling& tiling) {
+    Value all = number(static_cast<double>(tiling.tile.depth));
+    const ir::Op* loop = &tilings.product();
+    while ((loop = structure_.loop_around(structure_.scope_of(*loop)))->kind != BlockLoop) {
+      all = times(all,
+                  loop->kind == For ? count(loop->as<ir::Range>(), tiling) : number(kAssumedTrips));
     }
     return all;
   }
 
-  /// With the last one as a fraction.
-  Value trips(const ir::Range& range) {
-    const Value span = builder().binary(Sub, real(range.stop), real(range.start));
-    const Value exact =
-        builder().binary(Max, builder().binary(Div, span, real(range.step)), number(0));
-    return builder().binary(Min, exact, real(range.count));
+  Value count(const ir::Range& range, const Tiling& tiling) {
+    const auto changed = std::ranges::find(
+        tiling.steps, &range, [](const Tiling::Step& each) { return &each.flow->range(); });
+    const double growth =
+        changed == tiling.steps.end()
+            ? 1
+            : static_cast<double>(changed->step) / static_cast<double>(changed->flow->step());
+    const auto is_known = [&](Value part) { return structure_.is_top_level(part); };
+    if (!std::ranges::all_of(std::array{range.start, range.stop, range.step, range.count},
+                             is_known))
+      return number(kAssumedTrips / growth);
+    if (changed == tiling.steps.end()) return real(range.count);
+    return divided_up(span(range), number(static_cast<double>(changed->step)));
   }
 
+  /// With the last one as a fraction.
+  Value trips(const ir::Range& range) {
+    const Value exact = builder().binary(Div, span(range), real(range.step));
+    return builder().binary(Min, builder().binary(Max, exact, number(0)), real(range.count));
+  }
+
+  Value span(const ir::Range& range) {
+    return builder().binary(Sub, real(range.stop), real(range.start));
+  }
+  Value divided_up(Value a, Value b) { return builder().unary(Ceil, builder().binary(Div, a, b)); }
   Value area(const Tiling& tiling) { return number(static_cast<double>(tiling.tile.area())); }
   Value number(double value) {
     return builder().constant(ir::DType::F64, std::bit_cast<ir::Bits>(value));

@@ -104,10 +104,12 @@ std::vector<std::string> Retiler::describe(const Picks& picks) const {
       heading += "is retiled as " + tiling.tile.to_string();
       for (const auto [flow, step] : tiling.steps)
         heading += fmt::format(", `{}` steps by {}", flow->range().name, step);
+    } else if (!tilings.why_kept().empty()) {
+      heading += "stays as written, because " + tilings.why_kept();
     } else if (!tilings.others().empty()) {
       heading += "stays as written, because no other pays at these sizes";
     } else if (tilings.obstacles().empty()) {
-      heading += "stays as written, because the block could hold no faster one";
+      heading += "stays as written, because no faster one suits the block";
     } else {
       heading += "stays as written";
     }

@@ -48,18 +48,15 @@ Tilings::Tilings(const plan::Structure& structure, const ir::Op& block_loop,
     return ir::lane_count(shape_of(dot.result(), {})) * shape_of(dot.operands[0], {})[1];
   };
   ir::for_each_op(block_loop.regions[0], [&](const ir::Op& op) {
-    if (op.kind == Dot && (product_ == nullptr || work(op) > work(*product_))) product_ = &op;
+    if (op.kind == Dot && (products_++ == 0 || work(op) > work(*product_))) product_ = &op;
   });
   for (const tb_plugin_tile& tile : listed) {
     if (serves(tile, structure.program(), *product_)) listed_.push_back(tile);
   }
   if (listed_.empty()) return;
   std::ranges::stable_sort(listed_, std::greater(), &tb_plugin_tile::speed);
-  if (std::string obstacle = find_obstacle(); obstacle.empty()) {
-    find_flows();
-  } else {
-    obstacles_.push_back(std::move(obstacle));
-  }
+  why_kept_ = find_why_kept();
+  if (why_kept_.empty()) find_flows();
   written_ = tiling_of({});
   for (const tb_plugin_tile& tile : listed_) consider(tile, false);
   consider(listed_[0], true);
@@ -68,12 +65,12 @@ Tilings::Tilings(const plan::Structure& structure, const ir::Op& block_loop,
 }
 
 /// An author who has placed threads or memory has done so for this tile.
-std::string Tilings::find_obstacle() const {
+std::string Tilings::find_why_kept() const {
   const auto& grid = block_loop_.as<ir::Grid>();
-  if (grid.threads != 0) return "the tile is kept, because `threads` is given";
-  if (grid.cluster > 1) return "the tile is kept, because `cluster` is given";
+  if (grid.threads != 0) return "`threads` is given";
+  if (grid.cluster > 1) return "`cluster` is given";
   // The backend may well refuse it, and that should not depend on a launch's sizes.
-  if (!is_within(footprint_of({}), 2)) return "the tile is kept, because it is far too large";
+  if (!is_within(footprint_of({}), 2)) return "it is far too large";
   std::string obstacle;
   ir::for_each_op(block_loop_.regions[0], [&](const ir::Op& op) {
     if (!ir::is_access(op.kind) || !obstacle.empty()) return;
@@ -83,8 +80,7 @@ std::string Tilings::find_obstacle() const {
                         : tensor.kind == ir::Tensor::Kind::Shared ? "uses `shared`"
                         : ir::is_packed(tensor.dtype)             ? "moves packed elements"
                                                                   : nullptr;
-    if (cause != nullptr)
-      obstacle = fmt::format("the tile is kept, because line {} {}", op.location.line, cause);
+    if (cause != nullptr) obstacle = fmt::format("line {} {}", op.location.line, cause);
   });
   return obstacle;
 }
@@ -116,11 +112,12 @@ void Tilings::find_flows() {
 
 void Tilings::consider(const tb_plugin_tile& wanted, bool only_depth) {
   std::vector<Tiling::Step> steps;
-  // Takes an extent as near to `to` as it can come without passing it.
+  // An extent between the listed ones may be far slower than either.
   const auto aim = [&](const LaneFlow* flow, int64_t from, int64_t to) {
-    if (flow == nullptr || (is_least(wanted) && from > to)) return;
+    if (flow == nullptr) return;
     const int64_t step = flow->step() * to / from / flow->unit() * flow->unit();
-    if (step > 0 && step != flow->step()) steps.push_back({flow, step});
+    const bool suits = is_least(wanted) ? step > flow->step() : step * from == flow->step() * to;
+    if (suits && step > 0 && step != flow->step()) steps.push_back({flow, step});
   };
   if (!only_depth) {
     aim(free_axes_[0], written_.tile.rows, wanted.rows);
@@ -134,9 +131,19 @@ void Tilings::consider(const tb_plugin_tile& wanted, bool only_depth) {
       aim(flow, shape_of((*flow->summed().begin())->operands[0], {})[1], wanted.depth);
   }
   Tiling tiling = tiling_of(std::move(steps));
+  const bool is_alone = products_ == 1 && free_axes_[0] != nullptr && free_axes_[1] != nullptr;
+  const bool is_whole = tiling.tile.rows == wanted.rows && tiling.tile.columns == wanted.columns;
+  if (!only_depth && is_odd(wanted) && !(is_alone && is_whole)) return;
   if (!tiling.steps.empty() && fits(tiling) &&
       std::ranges::count(others_, tiling.steps, &Tiling::steps) == 0)
     others_.push_back(std::move(tiling));
+}
+
+/// One that is not made of the smallest listed tiles, as 136 x 256 is not, is taken to be fast only
+/// as it is listed, and for a product whose sums go lane by lane to the stores.
+bool Tilings::is_odd(const tb_plugin_tile& tile) const {
+  return tile.rows % std::ranges::min(listed_, {}, &tb_plugin_tile::rows).rows != 0 ||
+         tile.columns % std::ranges::min(listed_, {}, &tb_plugin_tile::columns).columns != 0;
 }
 
 Tiling Tilings::tiling_of(std::vector<Tiling::Step> steps) const {

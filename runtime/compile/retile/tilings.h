@@ -55,7 +55,9 @@ class Tilings {
   /// Whether the backend lists a faster tile than the author's. If not, another can pay only by
   /// suiting the grid better.
   bool is_slow() const { return !listed_.empty() && written_.speed < listed_[0].speed; }
-  /// What keeps the whole tile as it is written, or one of its extents.
+  /// Why the whole tile must stay as it is written, such as "`threads` is given"; or empty.
+  const std::string& why_kept() const { return why_kept_; }
+  /// For each step that must stay, a sentence.
   const std::vector<std::string>& obstacles() const { return obstacles_; }
 
  private:
@@ -66,9 +68,10 @@ class Tilings {
     int64_t largest = 0;
   };
 
-  std::string find_obstacle() const;
+  std::string find_why_kept() const;
   void find_flows();
   void consider(const tb_plugin_tile& wanted, bool only_depth);
+  bool is_odd(const tb_plugin_tile& tile) const;
   Tiling tiling_of(std::vector<Tiling::Step> steps) const;
   ir::Shape shape_of(ir::Value value, std::span<const Tiling::Step> steps) const;
   Footprint footprint_of(std::span<const Tiling::Step> steps) const;
@@ -81,12 +84,14 @@ class Tilings {
   const plan::Structure& structure_;
   const ir::Op& block_loop_;
   const ir::Op* product_ = nullptr;
+  size_t products_ = 0;
   std::vector<tb_plugin_tile> listed_;  ///< For the product's dtype, the fastest first.
   std::deque<LaneFlow> flows_;
   std::array<const LaneFlow*, 2> free_axes_{};  ///< Those that stretch the rows, and the columns.
   std::vector<const LaneFlow*> contractions_;
   Tiling written_;
   std::vector<Tiling> others_;
+  std::string why_kept_;
   std::vector<std::string> obstacles_;
 };
 
