@@ -236,7 +236,7 @@ void CheckedLaunch::decide(const Kernel& kernel, const compile::Hints& hints, bo
   if (binding_.is_confined) [[unlikely]]
     return decide_confined(options);
   if (specialisation_->retiled_forms() != nullptr && backend(options) != nullptr &&
-      !options.keeps_tiles) {
+      backend(options)->plugin()->product_tile_count != 0 && !options.keeps_tiles) {
     const bool is_off = kernel.retiles == compile::retile::When::Never;
     if (is_off || keeps_tiles) {
       note_kept(options, is_off ? "`runtime.retile` is \"never\"" : "the tuner chose them");

@@ -72,6 +72,11 @@ PARTS = {
             "k",
         ),
         "triangular": (f"for k in range(0, min(i + BM, K), BK):\n    acc += {A} @ {B}", "i"),
+        "loaded start": (
+            f"for k in range(0, K - K % BK, BK):\n"
+            f"    acc += a[i:i+BM, min(ids[0], 0) + k + arange(BK)] @ pad({B}, 0)",
+            "k",
+        ),
         "gathered": (f"{TRIPS}acc += a[ids[i:i+BM], k:k+BK] @ {B}", "i"),
     },
     "epilogue": {
@@ -151,7 +156,7 @@ def random_case(seed):
     random = np.random.default_rng(seed)
     parts = {kind: str(random.choice(list(names))) for kind, names in PARTS.items()}
     # With these a block can only take in whole neighbours.
-    is_whole = {"numbered", "gathered", "atomic"} & set(parts.values())
+    is_whole = {"numbered", "gathered", "loaded start", "atomic"} & set(parts.values())
     return Case(
         **parts,
         tile=tuple(int(random.choice([16, 32] if is_whole else [16, 24, 48])) for _ in range(3)),

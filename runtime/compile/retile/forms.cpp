@@ -36,7 +36,6 @@ const Retiler& Forms::retiler_for(const tb_plugin& backend) const {
 
 const Specialisation* Forms::find(const Occasion& occasion) const {
   if (!lowered_) return find_held(occasion);
-  if (occasion.backend.product_tile_count == 0) return nullptr;
   const Retiler& retiler = retiler_for(occasion.backend);
   const Retiler::Picks picks = retiler.choose(occasion);
   if (picks == Retiler::Picks{}) return nullptr;
@@ -70,7 +69,6 @@ bool Forms::has_slow_tile(const tb_plugin& backend) const {
 }
 
 std::vector<std::string> Forms::describe_as_written(const tb_plugin& backend) const {
-  if (backend.product_tile_count == 0) return {};
   if (!lowered_) return {"the tiles stay as written, because none that the bundle holds pays"};
   return retiler_for(backend).describe({});
 }

@@ -324,16 +324,17 @@ void LaneFlow::check_access(const ir::Op& op, int axis) {
       expect_steady_part(bound.start);
     }
     // The lanes of other blocks, and those past the range's end, must not fault in this one.
-    const auto varies = [&](ir::Value part) {
-      return part && !shape_of(part).empty() && structure_.varies_along(part, axis);
-    };
-    const auto has_varying_index = [&](const ir::AccessAxis& any) {
-      return varies(any.bound.start);
-    };
-    if (faults && axis != kNoAxis &&
-        (varies(access.mask.lanes) || std::ranges::any_of(access.axes, has_varying_index)))
+    if (faults && axis != kNoAxis && (bound.lane_axis == axis || selects_lanes(access, axis)))
       obstruct(op, "may fault in some of its lanes");
   }
+}
+
+/// Whether `where` or an index tile differs along the axis.
+bool LaneFlow::selects_lanes(const ir::Access& access, int axis) const {
+  const auto varies = [&](ir::Value part) { return part && structure_.varies_along(part, axis); };
+  return varies(access.mask.lanes) || std::ranges::any_of(access.axes, [&](const auto& each) {
+           return varies(each.bound.start);
+         });
 }
 
 }  // namespace tilebound::compile::retile

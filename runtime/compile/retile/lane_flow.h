@@ -74,6 +74,7 @@ class LaneFlow {
   void find_drifts(const ir::Op& op);
   int64_t drift_of_result(const ir::Op& op, int axis);
   void check_access(const ir::Op& op, int axis);
+  bool selects_lanes(const ir::Access& access, int axis) const;
 
   const plan::Structure& structure_;
   const ir::Op& loop_;

@@ -222,11 +222,11 @@ const tb_plugin_tile* Tilings::find_listed(const Tile& tile) const {
 /// From the listed tile of its shape, or else the fastest within it, or else the slowest of all.
 double Tilings::speed_of(const Tile& tile) const {
   const tb_plugin_tile* own = find_listed(tile);
-  const auto is_within = [&](const tb_plugin_tile& each) {
+  const auto is_inside = [&](const tb_plugin_tile& each) {
     return each.rows <= tile.rows && each.columns <= tile.columns;
   };
   const tb_plugin_tile& model =
-      own != nullptr ? *own : *std::find_if(listed_.begin(), listed_.end() - 1, is_within);
+      own != nullptr ? *own : *std::find_if(listed_.begin(), listed_.end() - 1, is_inside);
   double speed = model.speed *
                  std::min(1.0, reuse(tile.rows, tile.columns) / reuse(model.rows, model.columns));
   if (own == nullptr && !is_least(model)) speed *= kUnlistedShape;
