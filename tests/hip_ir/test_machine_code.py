@@ -84,6 +84,7 @@ def test_a_library_kernel_does_not_spill_in_ragged_f32(name, arch):
         ("paged_attention", "gfx942", np.float64, {}),
         ("paged_attention", "gfx1100", np.float64, {}),
         ("paged_attention", "gfx1100", np.float32, {"width": 125}),
+        ("attention", "gfx942", ml_dtypes.float8_e5m2, {}),  # And each lane's test for NaN.
         # Vector registers: sums of integers sunk to their stores, and tiles that leave few over.
         ("prefix_sum", "gfx1100", np.int64, {}),
         ("packed_attention", "gfx942", np.float64, {"width": 256}),

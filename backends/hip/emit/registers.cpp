@@ -30,6 +30,12 @@ bool is_cheap(OpKind operation) {
   return operation != FloorDiv && operation != Mod && operation != NextPow2;
 }
 
+bool rounds_to_byte(const gpu::Kernel& kernel, const Instruction& instruction) {
+  const DType result = kernel.dtype_of(instruction.results[0]);
+  return instruction.code == Code::Compute && instruction.operation == OpKind::Cast &&
+         ir::is_float(result) && ir::bits_of(result) <= 8;
+}
+
 /// Assembly with no instruction, which needs `value` in a register at this very place. It gives
 /// the value back where `constraints` has an output.
 Val pass_through_assembly(Val value, std::string_view constraints) {
@@ -168,6 +174,11 @@ Val Registers::read(Register source) {
 void Registers::write(const Instruction& writer, size_t result, Val value) {
   const Register target = writer.results[result];
   State& state = states_[target.id];
+  if (upkeep_ == Upkeep::Thrifty && rounds_to_byte(kernel_, writer)) {
+    // LLVM would keep each lane's test for NaN, to use again where the lane is widened.
+    value = cast(pass_through_assembly(unsigned_cast(value, llvm::Element::I32), "=v,0"),
+                 value.element());
+  }
   if (state.writes == 1) {
     state.value = value;
     const bool is_arithmetic = writer.code == Code::Compute && writer.operation < OpKind::Cast;
