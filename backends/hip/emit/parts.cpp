@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <numeric>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "runtime/support/error.h"
 
@@ -20,6 +21,10 @@ constexpr int64_t kBranchLength = 10;
 constexpr int64_t kLongestPart = 3'000;
 /// A call costs registers and time, so this is twice the length of the library's longest kernels.
 constexpr int64_t kLongestWhole = 12'000;
+/// With more values held than this, calls would put whole tiles in memory and save no time, until
+/// the kernel is far longer.
+constexpr int kMostHeldAtCalls = 128;
+constexpr int64_t kLongestWholeWithLargeTiles = 60'000;
 
 int64_t length_of(std::span<const gpu::Instruction> list) {
   int64_t length = 0;
@@ -28,6 +33,28 @@ int64_t length_of(std::span<const gpu::Instruction> list) {
     length += (branches ? kBranchLength : 1) + length_of(each.body) + length_of(each.otherwise);
   }
   return length;
+}
+
+/// The most loaded values and floats that are held at once, were each loop to make one trip.
+int most_held(const gpu::Kernel& kernel) {
+  std::vector<int> uses_left(kernel.dtypes.size());
+  gpu::for_each_instruction(kernel.body, [&](const gpu::Instruction& each) {
+    for (const gpu::Register operand : each.operands) ++uses_left[operand.id];
+  });
+  std::unordered_set<uint32_t> held;
+  size_t most = 0;
+  gpu::for_each_instruction(kernel.body, [&](const gpu::Instruction& each) {
+    for (const gpu::Register operand : each.operands) {
+      if (--uses_left[operand.id] == 0) held.erase(operand.id);
+    }
+    for (const gpu::Register result : each.results) {
+      const bool is_data = each.code == gpu::Code::Load ||
+                           (each.code != gpu::Code::Constant && ir::is_float(kernel.dtype_of(result)));
+      if (is_data && uses_left[result.id] > 0) held.insert(result.id);
+    }
+    most = std::max(most, held.size());
+  });
+  return static_cast<int>(most);
 }
 
 /// For each instruction of `list`, how many registers are written before it and used from it on.
@@ -119,7 +146,11 @@ void describe(::llvm::Function& part) {
 
 }  // namespace
 
-bool is_long(const gpu::Kernel& kernel) { return length_of(kernel.body) > kLongestWhole; }
+bool is_long(const gpu::Kernel& kernel) {
+  const int64_t length = length_of(kernel.body);
+  return length > kLongestWholeWithLargeTiles ||
+         (length > kLongestWhole && most_held(kernel) <= kMostHeldAtCalls);
+}
 
 void Parts::divide(llvm::Function& code, std::span<const gpu::Instruction> list, const Emit& emit,
                    const llvm::Function::Body& at_border) {
