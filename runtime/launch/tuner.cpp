@@ -15,6 +15,7 @@ constexpr size_t kMostRefusals = 4096;
 /// A choice must beat an earlier one by this factor, so that noise leaves the author's first
 /// choice.
 constexpr double kMargin = 0.98;
+constexpr double kClose = 1.2;
 constexpr double kHopeless = 1.5;
 
 /// Returns false if it does not apply.
@@ -137,6 +138,19 @@ class Tuner {
     const ir::Program* program = program_for(choice);
     if (program == nullptr || prints(*program)) return;
 
+    double taken = time(choice, seconds);
+    // A GPU's clock drifts by more than the margin, so a winner meets the best once more.
+    if (taken < kMargin * best_seconds_ && best_seconds_ < kClose * taken) {
+      best_seconds_ = time(best_, seconds);
+      taken = time(choice, seconds);
+    }
+    if (taken >= kMargin * best_seconds_) return;
+    best_ = choice;
+    best_seconds_ = taken;
+  }
+
+  /// Gives `kNever` if the launch is refused.
+  double time(const Choice& choice, double seconds) {
     if (copies_) {
       copies_->restore();
     } else {
@@ -146,12 +160,10 @@ class Tuner {
                                    .hopeless_seconds = kHopeless * best_seconds_};
     try {
       const CheckedLaunch trial(kernel_, &device_, copies_->arguments(), {.choice = &choice});
-      const double taken = time_runs(trial, stream_, options).median_seconds;
-      if (taken >= kMargin * best_seconds_) return;
-      best_ = choice;
-      best_seconds_ = taken;
+      return time_runs(trial, stream_, options).median_seconds;
     } catch (const Error& error) {
       if (!is_refusal(error)) throw;
+      return kNever;
     }
   }
 
