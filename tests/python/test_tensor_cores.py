@@ -249,6 +249,29 @@ def test_repacked_rows_end_in_zeros(device, transposed):
     assert text.count("copied into aligned rows") == text.count("which clips the edges") == 2
 
 
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize("m, n", [(136 + 5, 128 + 9), (136 + 33, 128 + 65)])
+def test_zeros_past_an_edge_last_only_as_long_as_their_block(device, transposed, m, n):
+    a, b = matrix(m, 150, np.float16, transposed), matrix(150, n, np.float16, transposed, seed=1)
+    c = np.zeros((5, 272, 256), np.float16)
+    expected = c.copy()
+    expected[:, :m, :n] = wide(a) @ wide(b)
+    device.run(PADDED, a, b, c, BM=128 if transposed else 136)
+    np.testing.assert_array_equal(c, expected)
+
+
+PADDED = tb.compile("""
+@kernel
+def k(a: In[f16, 2], b: In[f16, 2], c: Out[f16, 3], BM: Const):
+    require(b.shape[0] == a.shape[1])
+    for n, i, j in grid(c.shape[0], range(0, c.shape[1], BM), range(0, c.shape[2], 128), stages=2):
+        acc = zeros((BM, 128), f32)
+        for k in range(0, a.shape[1], 32):
+            acc += pad(a[i:i+BM, k:k+32], 0) @ pad(b[k:k+32, j:j+128], 0)
+        c[n, i:i+BM, j:j+128] = acc
+""").k
+
+
 TURNED = tb.compile("""
 @kernel
 def k(a: In[f16, 3], b: In[f16, 3], c: InOut[f32, 2], top: Out[f32, 1]):

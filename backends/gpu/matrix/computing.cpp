@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "backends/gpu/folds.h"
+#include "backends/gpu/matrix/boxes.h"
 #include "backends/gpu/matrix/lockstep.h"
-#include "backends/gpu/matrix/movers.h"
 #include "backends/gpu/matrix/transfers.h"
 
 namespace tilebound::gpu::matrix {

@@ -5,6 +5,7 @@
 #include "backends/gpu/grid.h"
 #include "backends/gpu/layout_report.h"
 #include "backends/gpu/matrix/block_order.h"
+#include "backends/gpu/matrix/boxes.h"
 #include "backends/gpu/matrix/cluster.h"
 #include "backends/gpu/matrix/computing.h"
 #include "backends/gpu/matrix/movers.h"
@@ -29,6 +30,11 @@ class Mover final : public Role {
     }
   }
 
+  void begin_block() {
+    ThreadBuilder& builder = crew_.block.builder;
+    fills_ = builder.copy(Registers(rings_.size(), builder.i32(0)));
+  }
+
   bool lower(const ir::Op& op, std::string& /*note*/) override {
     ThreadBuilder& builder = crew_.block.builder;
     if (op.kind == OpKind::Check) {
@@ -36,8 +42,17 @@ class Mover final : public Role {
       return true;
     }
     if (!ir::is_access(op.kind) || op.as<ir::Access>().shape.empty()) return false;
+    const Register count = fills_.at(next_);
     Ring& ring = rings_.at(next_++);
-    (op.kind == OpKind::Load ? fill_stage : empty_stage)(crew_, ring.transfer(), ring.acquire());
+    const Transfer& transfer = ring.transfer();
+    if (op.kind == OpKind::Store) {
+      empty_stage(crew_, transfer, ring.acquire());
+      return true;
+    }
+    const Register fills = builder.copy({count})[0];
+    const Register capped = builder.binary(OpKind::Min, fills, transfer.stages);
+    builder.assign({count}, {builder.binary(OpKind::Add, capped, 1)});
+    fill_stage(crew_, transfer, ring.acquire(), fills);
     return true;
   }
 
@@ -50,6 +65,7 @@ class Mover final : public Role {
  private:
   const Crew& crew_;
   std::vector<Ring> rings_;
+  Registers fills_;  ///< A variable for each ring.
   size_t next_ = 0;
 };
 
@@ -85,7 +101,7 @@ class KernelLowering {
         builder_.bounded(builder_.pure(Code::ThreadId, DType::I32, 0), 0, pipeline_.threads() - 1);
     block_.shared_base = builder_.i32(pipeline_.bytes);
     plan_accumulation(dataflow_, nesting_, block_loop_, pipeline_);
-    number_tensor_maps();
+    tensor_maps_ = plan_boxes(dataflow_, nesting_, values_, pipeline_.feeds);
     order_.emplace(builder_, values_, block_loop_, pipeline_, group_);
     // The shuffle shows the vendor's compiler that a wave agrees on it.
     const Register wave = builder_.emit(
@@ -122,16 +138,6 @@ class KernelLowering {
     std::string heading =
         describe_grid(block_loop_, pipeline_.schedule, recipe, "have no effect on this target");
     return {builder_.finish(), std::move(recipe), heading + report_, describe_layouts()};
-  }
-
-  /// Unrolled loads share one.
-  void number_tensor_maps() {
-    for (Transfer& feed : pipeline_.feeds) {
-      if (feed.map_axes.empty()) continue;
-      const TensorMap map = tensor_map_of(dataflow_, values_, feed);
-      feed.map = static_cast<int>(std::ranges::find(tensor_maps_, map) - tensor_maps_.begin());
-      if (feed.map == std::ssize(tensor_maps_)) tensor_maps_.push_back(map);
-    }
   }
 
   Register is_below(Register wave, int threads) {
@@ -202,6 +208,7 @@ class KernelLowering {
     const Register round = builder_.copy({builder_.i64(0)})[0];
     builder_.loop([&] {
       crew.task = order_->enter_next(round);
+      role.begin_block();
       lower_body(block_, values_, dataflow_, schedule, *body, std::move(role));
     });
     role.wind_down();

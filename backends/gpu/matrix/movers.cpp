@@ -4,9 +4,7 @@
 #include <numeric>
 
 #include "backends/gpu/matrix/accumulation.h"
-#include "backends/gpu/matrix/cluster.h"
-#include "backends/gpu/matrix/interior.h"
-#include "backends/gpu/matrix/transfers.h"
+#include "backends/gpu/matrix/boxes.h"
 
 namespace tilebound::gpu::matrix {
 namespace {
@@ -16,18 +14,6 @@ using ir::OpKind;
 
 /// More would not fit the registers of a storer.
 constexpr int kStoredRows = 3;
-
-/// Blocks that share the tile get equally many boxes, if its rows allow.
-int64_t box_rows(const Transfer& feed) {
-  constexpr int64_t kMaxBox = 256;
-  constexpr int64_t kLeastBox = 8;
-  const Panels& panels = feed.panels;
-  if (feed.parted_axis == 1 - panels.inner_axis) return kPartColumns;
-  const int64_t abreast = panels.bytes() / panels.panel_bytes();
-  const int64_t parts = feed.sharers / std::gcd(abreast, feed.sharers);
-  const int64_t rows = panels.rows() / std::gcd(panels.rows() / kLeastBox, parts);
-  return rows <= kMaxBox ? rows : std::gcd(rows, kMaxBox);
-}
 
 /// A transfer's tile in its tensor, as rows whose lanes are consecutive.
 class Rows {
@@ -132,87 +118,6 @@ class Rows {
   MaskRegisters mask_;
   std::vector<Instruction> held_;
 };
-
-/// Where the tile starts along each axis of the tensor map, in elements. A box that starts further
-/// out than the limit lies wholly outside the tensor, as it does there.
-Registers corner_of(const Crew& crew, const Transfer& feed) {
-  ThreadBuilder& builder = crew.block.builder;
-  const ir::Value guard = feed.access().mask.guard;
-  Registers corner;
-  for (const int axis : feed.map_axes) {
-    const ir::Bound& bound = feed.access().axes[axis].bound;
-    Register start = crew.values.scalar(bound.start);
-    if (guard || bound.low != ir::Check::Proven)
-      start = builder.binary(OpKind::Max, start, -kMaxMapPosition);
-    if (guard || bound.high != ir::Check::Proven)
-      start = builder.binary(OpKind::Min, start, kMaxMapPosition);
-    corner.push_back(builder.cast(start, DType::I32));
-  }
-  if (guard)
-    corner[1] = builder.select(crew.values.scalar(guard), corner[1], builder.i32(-kMaxMapPosition));
-  return corner;
-}
-
-/// In one thread. With a `parted_axis`, it copies only the task's part.
-void start_boxes(const Crew& crew, const Transfer& feed, const Stage& stage, bool is_multicast,
-                 int parted_axis) {
-  ThreadBuilder& builder = crew.block.builder;
-  const Panels& panels = feed.panels;
-  Registers corner = corner_of(crew, feed);
-  Register address = stage.address;
-  Panels copied = panels;
-  if (parted_axis != ir::kNoAxis) {
-    copied.type.shape[parted_axis] = kPartColumns;
-    Register& start = corner[parted_axis == panels.inner_axis ? 0 : 1];
-    start = builder.add(start, crew.task.first_column);
-    address = stage.tile.address_from(parted_axis, crew.task.first_column);
-  }
-  builder.emit({.code = Code::Arrive, .operands = {stage.handover, builder.i32(copied.bytes())}});
-  // Packed elements count as bytes.
-  const int64_t per_unit = ir::is_packed(panels.type.dtype) ? 2 : 1;
-  corner[0] = builder.binary(OpKind::FloorDiv, corner[0], per_unit);
-  const int64_t box_columns = panels.row_bytes() / panels.element_bytes() * per_unit;
-  int64_t number = 0;
-  for (int64_t column = 0; column < copied.columns(); column += box_columns) {
-    for (int64_t row = 0; row < copied.rows(); row += box_rows(feed)) {
-      Instruction box{.code = Code::CopyBox,
-                      .operands = {address, stage.handover,
-                                   builder.binary(OpKind::Add, corner[0], column / per_unit),
-                                   builder.binary(OpKind::Add, corner[1], row)},
-                      .immediate = panels.plain_offset(row, column),
-                      .map = feed.map,
-                      .is_multicast = is_multicast};
-      if (is_multicast) {
-        box.when = builder.binary(OpKind::Equal, cluster_rank(builder), number++ % feed.sharers);
-      }
-      box.operands.insert(box.operands.end(), corner.begin() + 2, corner.end());
-      builder.emit(std::move(box));
-    }
-  }
-}
-
-void copy_boxes(const Crew& crew, const Transfer& feed, const Stage& stage) {
-  ThreadBuilder& builder = crew.block.builder;
-  const auto copy = [&] {
-    // A cluster's blocks are never cut into parts.
-    const Register is_special = feed.sharers > 1                  ? crew.task.is_abreast
-                                : feed.parted_axis != ir::kNoAxis ? crew.task.is_part
-                                                                  : builder.boolean(false);
-    builder.branch(
-        is_special, [&] { start_boxes(crew, feed, stage, feed.sharers > 1, feed.parted_axis); },
-        [&] { start_boxes(crew, feed, stage, false, ir::kNoAxis); });
-  };
-  const int wave = crew.block.wave_size;
-  const Register is_first_wave = crew.threads == wave
-                                     ? builder.boolean(true)
-                                     : builder.binary(OpKind::Less, crew.thread, wave);
-  // No thread may still be waiting for this stage when it comes round again.
-  builder.emit({.code = Code::Barrier, .scope = Scope::Wave});
-  builder.branch(builder.emit({.code = Code::Elect}, {DType::Bool})[0], [&] {
-    builder.branch(is_first_wave, copy,
-                   [&] { builder.emit({.code = Code::Arrive, .operands = {stage.handover}}); });
-  });
-}
 
 void copy_chunks(const Crew& crew, const Transfer& feed, const Stage& stage) {
   ThreadBuilder& builder = crew.block.builder;
@@ -325,36 +230,10 @@ Registers with_quiet_nans(ThreadBuilder& builder, Registers values) {
   return values;
 }
 
-TensorMap tensor_map_of(const Dataflow& dataflow, const Values& values, const Transfer& feed) {
-  const ir::Tensor& tensor = dataflow.program().tensors[feed.access().tensor];
-  TensorMap map{feed.access().tensor, feed.panels.element_bytes()};
-  for (const int axis : feed.map_axes) {
-    map.axes.push_back(
-        {values.slot_of(tensor.lengths[axis]), values.slot_of(tensor.strides[axis])});
-  }
-  map.is_packed = ir::is_packed(tensor.dtype);
-  map.axes[0].box = feed.panels.row_bytes() / map.element_bytes;
-  map.axes[1].box = static_cast<int>(box_rows(feed));
-  map.rounds_to_tf32 = feed.is_tf32;
-  return map;
-}
-
-Register uses_engine(Block& block, Values& values, const Dataflow& dataflow, const Transfer& feed) {
-  ThreadBuilder& builder = block.builder;
-  if (feed.map_axes.empty()) return builder.boolean(false);
-  ir::Mask unknown = feed.access().mask;
-  unknown.guard = {};  // Where it is false, the box is put outside the tensor.
-  std::erase_if(unknown.intervals, [&](const ir::Interval& interval) {
-    return engine_clips(dataflow, feed.access(), interval.axis);
-  });
-  return builder.both(builder.pure(Code::HasTensorMap, DType::Bool, feed.map),
-                      leaves_none_out(builder, values, unknown, feed.access().shape));
-}
-
-void fill_stage(const Crew& crew, const Transfer& feed, const Stage& stage) {
+void fill_stage(const Crew& crew, const Transfer& feed, const Stage& stage, Register fills) {
   crew.block.builder.branch(
       uses_engine(crew.block, crew.values, crew.dataflow, feed),
-      [&] { copy_boxes(crew, feed, stage); }, [&] { copy_chunks(crew, feed, stage); });
+      [&] { copy_boxes(crew, feed, stage, fills); }, [&] { copy_chunks(crew, feed, stage); });
 }
 
 void empty_stage(const Crew& crew, const Transfer& drain, const Stage& stage) {

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "backends/gpu/matrix/ring.h"
-#include "backends/gpu/recipe.h"
 #include "backends/gpu/values.h"
 
 namespace tilebound::gpu::matrix {
@@ -20,15 +19,10 @@ struct Crew {
 /// Of f32 values, for a product that will read only their top bits from shared memory.
 Registers with_quiet_nans(ThreadBuilder& builder, Registers values);
 
-TensorMap tensor_map_of(const Dataflow& dataflow, const Values& values, const Transfer& feed);
-
-/// Whether the copy engine fetches this tile of the feed: the launch has its tensor map, and the
-/// mask leaves out only what lies outside the tensor. Any role can tell.
-Register uses_engine(Block& block, Values& values, const Dataflow& dataflow, const Transfer& feed);
-
-/// Starts the copies that fill `stage`, which hand it over when they end: boxes for the copy engine
-/// where it `uses_engine`, and else a chunk at a time.
-void fill_stage(const Crew& crew, const Transfer& feed, const Stage& stage);
+/// Starts the copies that fill `stage`, which hand it over when they end: boxes for
+/// the copy engine where it `uses_engine`, and else a chunk at a time. `fills` is an i32 that
+/// counts those of this feed in this block so far, at least up to its stages.
+void fill_stage(const Crew& crew, const Transfer& feed, const Stage& stage, Register fills);
 
 /// Stores the tile in `stage`. Every row moves in vectors that are aligned in the tensor, wherever
 /// it starts, and only what is left at its two ends moves lane by lane.

@@ -22,6 +22,7 @@ struct Panels {
   Register bytes_in(ThreadBuilder& builder, Register lanes) const;
   int64_t chunk_columns() const { return 8 * kChunkBytes / ir::bits_of(type.dtype); }
   int row_bytes() const;
+  int64_t panel_columns() const { return row_bytes() / kChunkBytes * chunk_columns(); }
   int64_t panel_bytes() const { return rows() * row_bytes(); }
   int64_t bytes() const { return rows() * bytes_in(columns()); }
   int64_t aligned_bytes() const;

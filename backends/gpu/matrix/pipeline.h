@@ -19,6 +19,13 @@ namespace tilebound::gpu::matrix {
 
 inline constexpr int kSignalBytes = 8;
 
+/// The front of a feed's tile, which is all that a block far over an edge must fetch again.
+struct Sliver {
+  int axis;
+  int64_t lanes;
+  int map;
+};
+
 /// An access whose tile passes from one role to another.
 struct Transfer {
   const ir::Op* op = nullptr;
@@ -40,6 +47,7 @@ struct Transfer {
   /// The tensor's axes in the order of a tensor map; none if the copy engine cannot follow it.
   std::vector<int> map_axes;
   int map = 0;
+  std::optional<Sliver> sliver;
   /// A `GroupProduct` reads it as tf32, to which a NaN with only low bits would be an infinity.
   bool is_tf32 = false;
   int sharers = 1;  ///< The whole cluster, where it multicasts the tile.
