@@ -10,10 +10,10 @@ namespace tilebound::gpu {
 /// left to the author, because the hardware sums each product of them in few bits.
 // clang-format off
 inline constexpr tb_plugin_tile kNvidiaTiles[] = {
-    // dtypes, rows, columns, depth, speed, parts
+    // dtypes, rows, columns, depth, speed, parts, features
     {"f16 bf16", 128, 256, 64, 789, 4},
-    {"f16 bf16", 144, 256, 64, 788},
-    {"f16 bf16", 136, 256, 64, 785},
+    {"f16 bf16", 144, 256, 64, 812, 0, TB_PLUGIN_TILE_SPECIAL},
+    {"f16 bf16", 136, 256, 64, 785, 0, TB_PLUGIN_TILE_SPECIAL},
     {"f16 bf16", 256, 128, 64, 766, 2},
     {"f16 bf16", 128, 192, 64, 732, 3},
     {"f16 bf16", 128, 128, 64, 640, 2},

@@ -144,6 +144,9 @@ typedef struct tb_plugin_hint {
 enum {
   /// Each extent is only a least one: a tile that is larger is as fast, and is left as it is.
   TB_PLUGIN_TILE_OR_LARGER = 1,
+  /// It is fast only as it is listed, and only in a plain block: one product of loaded operands,
+  /// whose sums go lane by lane to stores of at most 16 bits, with no other access of their shape.
+  TB_PLUGIN_TILE_SPECIAL = 2,
 };
 
 /// A shape of `dot` that the backend runs well.

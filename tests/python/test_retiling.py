@@ -201,8 +201,8 @@ def tensors(m, n, k):
     return [np.empty(shape, dtype) for shape, dtype in zip(shapes, "eefif", strict=True)]
 
 
-def explained(sizes, tile, kernel=PLAIN, **named):
-    return str(kernel.explain_for(SIM, *tensors(*sizes), 0, *tile, **named))
+def explained(sizes, tile, **named):
+    return str(PLAIN.explain_for(SIM, *tensors(*sizes), 0, *tile, **named))
 
 
 @pytest.mark.parametrize(
@@ -211,7 +211,7 @@ def explained(sizes, tile, kernel=PLAIN, **named):
         ((4096, 4096, 4096), (16, 16, 16), "retiled as 128 x 256 x 64"),
         ((4096, 4096, 4096), (256, 256, 64), "retiled as 128 x 256 x 64"),
         ((1024, 1024, 1024), (32, 32, 32), "retiled as 128 x 64 x 64"),
-        ((4160, 4160, 4160), (128, 256, 64), "retiled as 136 x 256 x 64"),
+        ((1536, 1536, 1536), (128, 256, 64), "retiled as 128 x 192 x 64"),
         ((256, 256, 256), (32, 32, 32), "no other pays at these sizes"),
         ((16, 16384, 4096), (16, 64, 64), "no other pays at these sizes"),
         ((4096, 4096, 16), (128, 256, 16), "no other pays at these sizes"),
@@ -221,10 +221,23 @@ def test_the_sizes_choose_the_tile(sizes, tile, words):
     assert words in explained(sizes, tile)
 
 
-def test_an_odd_tile_is_not_taken_in_part():
-    kernel = tb.compile(Case(epilogue="row maximum").source()).k
-    assert "retiled as 136" not in explained((17000, 256, 4096), (128, 256, 64), kernel)
-    assert "retiled as 136" in explained((17000, 256, 4096), (128, 256, 64))
+@pytest.mark.parametrize(
+    "parts, output, is_taken",
+    [
+        ({"epilogue": "bias"}, np.float16, True),
+        ({}, np.float32, False),
+        ({"epilogue": "residual"}, np.float16, False),
+        ({"epilogue": "row maximum"}, np.float16, False),
+        ({"loop": "computed"}, np.float16, False),
+        ({"loop": "twice"}, np.float16, False),
+    ],
+    ids=str,
+)
+def test_only_a_plain_block_takes_a_special_tile(parts, output, is_taken):
+    kernel = tb.compile(Case(**parts).source().replace("InOut[f32", "InOut[Float")).k
+    *inputs, c = tensors(17000, 256, 4096)
+    text = str(kernel.explain_for(SIM, *inputs, np.empty(c.shape, output), 0, 128, 256, 64))
+    assert ("retiled as 136 x 256 x 64" in text) == is_taken
 
 
 def test_the_fastest_tile_is_left_without_a_word():

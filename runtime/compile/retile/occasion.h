@@ -20,6 +20,8 @@ struct Occasion {
   const tb_plugin& backend;
   When when;
   size_t parallel_blocks = 0;  ///< The device's. With 0 it is the backend's.
+  /// It stands for launches of many sizes, so a special tile is not taken.
+  bool is_typical = false;
 };
 
 }  // namespace tilebound::compile::retile

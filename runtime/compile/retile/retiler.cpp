@@ -52,7 +52,8 @@ Retiler::Picks Retiler::choose(const Occasion& occasion) const {
       const double gain = occasion.when == When::Always
                               ? others[place].speed - loops_[loop].written().speed
                               : *saved;
-      if (!(gain > best)) continue;
+      const bool is_typical = occasion.is_typical || occasion.when == When::Always;
+      if (!(gain > best) || (is_typical && others[place].is_special)) continue;
       best = gain;
       picks[loop] = static_cast<uint8_t>(place + 1);
     }

@@ -37,6 +37,10 @@ bool is_least(const tb_plugin_tile& tile) {
   return (tile.features & TB_PLUGIN_TILE_OR_LARGER) != 0;
 }
 
+bool is_special(const tb_plugin_tile& tile) {
+  return (tile.features & TB_PLUGIN_TILE_SPECIAL) != 0;
+}
+
 }  // namespace
 
 std::string Tile::to_string() const { return fmt::format("{} x {} x {}", rows, columns, depth); }
@@ -51,14 +55,17 @@ Tilings::Tilings(const plan::Structure& structure, const ir::Op& block_loop,
     if (op.kind == Dot && (products_++ == 0 || work(op) > work(*product_))) product_ = &op;
   });
   for (const tb_plugin_tile& tile : listed) {
-    if (serves(tile, structure.program(), *product_)) listed_.push_back(tile);
+    if (serves(tile, structure.program(), *product_))
+      (is_special(tile) ? special_ : listed_).push_back(tile);
   }
   if (listed_.empty()) return;
   std::ranges::stable_sort(listed_, std::greater(), &tb_plugin_tile::speed);
   why_kept_ = find_why_kept();
   if (why_kept_.empty()) find_flows();
+  if (!is_plain()) special_.clear();
   written_ = tiling_of({});
   for (const tb_plugin_tile& tile : listed_) consider(tile, false);
+  for (const tb_plugin_tile& tile : special_) consider(tile, false);
   consider(listed_[0], true);
   std::ranges::stable_sort(others_, std::greater(), &Tiling::speed);
   others_.resize(std::min(others_.size(), kMostOthers));
@@ -131,19 +138,28 @@ void Tilings::consider(const tb_plugin_tile& wanted, bool only_depth) {
       aim(flow, shape_of((*flow->summed().begin())->operands[0], {})[1], wanted.depth);
   }
   Tiling tiling = tiling_of(std::move(steps));
-  const bool is_alone = products_ == 1 && free_axes_[0] != nullptr && free_axes_[1] != nullptr;
-  const bool is_whole = tiling.tile.rows == wanted.rows && tiling.tile.columns == wanted.columns;
-  if (!only_depth && is_odd(wanted) && !(is_alone && is_whole)) return;
-  if (!tiling.steps.empty() && fits(tiling) &&
+  const Tile whole = {wanted.rows, wanted.columns, wanted.depth};
+  if (!tiling.steps.empty() && (is_special(wanted) ? tiling.tile == whole : fits(tiling)) &&
       std::ranges::count(others_, tiling.steps, &Tiling::steps) == 0)
     others_.push_back(std::move(tiling));
 }
 
-/// One that is not made of the smallest listed tiles, as 136 x 256 is not, is taken to be fast only
-/// as it is listed, and for a product whose sums go lane by lane to the stores.
-bool Tilings::is_odd(const tb_plugin_tile& tile) const {
-  return tile.rows % std::ranges::min(listed_, {}, &tb_plugin_tile::rows).rows != 0 ||
-         tile.columns % std::ranges::min(listed_, {}, &tb_plugin_tile::columns).columns != 0;
+bool Tilings::is_plain() const {
+  if (products_ != 1 || std::ranges::count(free_axes_, nullptr) != 0) return false;
+  const auto is_like_sums = [&](ir::Value tile) {
+    return std::ranges::all_of(
+        free_axes_, [&](const LaneFlow* flow) { return flow->axis_of(tile) != ir::kNoAxis; });
+  };
+  bool holds = load_behind(structure_, product_->operands[0]) != nullptr &&
+               load_behind(structure_, product_->operands[1]) != nullptr;
+  ir::for_each_op(block_loop_.regions[0], [&](const ir::Op& op) {
+    if (op.kind == Store) {
+      holds = holds && ir::bits_of(structure_.program().type_of(op.operands[0]).dtype) <= 16;
+    } else if (ir::is_access(op.kind)) {
+      holds = holds && !is_like_sums(op.result());
+    }
+  });
+  return holds;
 }
 
 Tiling Tilings::tiling_of(std::vector<Tiling::Step> steps) const {
@@ -153,7 +169,9 @@ Tiling Tilings::tiling_of(std::vector<Tiling::Step> steps) const {
   // A backend cuts only a block whose columns are independent.
   const int parts = listed != nullptr && free_axes_[1] != nullptr ? std::max(listed->parts, 1) : 1;
   const Tile part = {tile.rows, std::max<int64_t>(tile.columns / parts, 1), tile.depth};
-  return {std::move(steps), tile, speed_of(tile), parts, speed_of(part)};
+  return {std::move(steps), tile,
+          speed_of(tile),   parts,
+          speed_of(part),   listed != nullptr && is_special(*listed)};
 }
 
 ir::Shape Tilings::shape_of(ir::Value value, std::span<const Tiling::Step> steps) const {
@@ -213,10 +231,12 @@ bool Tilings::fits(const Tiling& tiling) const {
 }
 
 const tb_plugin_tile* Tilings::find_listed(const Tile& tile) const {
-  const auto found = std::ranges::find_if(listed_, [&](const tb_plugin_tile& each) {
-    return each.rows == tile.rows && each.columns == tile.columns;
-  });
-  return found != listed_.end() ? &*found : nullptr;
+  for (const auto* tiles : {&listed_, &special_}) {
+    for (const tb_plugin_tile& each : *tiles) {
+      if (each.rows == tile.rows && each.columns == tile.columns) return &each;
+    }
+  }
+  return nullptr;
 }
 
 /// From the listed tile of its shape, or else the fastest within it, or else the slowest of all.

@@ -34,6 +34,7 @@ struct Tiling {
   double speed = 0;         ///< As in `tb_plugin_tile`.
   int parts = 1;            ///< Likewise.
   double part_speed = 0;
+  bool is_special = false;  ///< As `TB_PLUGIN_TILE_SPECIAL`.
 };
 
 class Tilings {
@@ -71,7 +72,7 @@ class Tilings {
   std::string find_why_kept() const;
   void find_flows();
   void consider(const tb_plugin_tile& wanted, bool only_depth);
-  bool is_odd(const tb_plugin_tile& tile) const;
+  bool is_plain() const;
   Tiling tiling_of(std::vector<Tiling::Step> steps) const;
   ir::Shape shape_of(ir::Value value, std::span<const Tiling::Step> steps) const;
   Footprint footprint_of(std::span<const Tiling::Step> steps) const;
@@ -85,7 +86,8 @@ class Tilings {
   const ir::Op& block_loop_;
   const ir::Op* product_ = nullptr;
   size_t products_ = 0;
-  std::vector<tb_plugin_tile> listed_;  ///< For the product's dtype, the fastest first.
+  std::vector<tb_plugin_tile> listed_;   ///< For the product's dtype, the fastest first.
+  std::vector<tb_plugin_tile> special_;  ///< Kept apart from those, and only for a plain block.
   std::deque<LaneFlow> flows_;
   std::array<const LaneFlow*, 2> free_axes_{};  ///< Those that stretch the rows, and the columns.
   std::vector<const LaneFlow*> contractions_;

@@ -223,8 +223,8 @@ class Coverer {
       for (const size_t target : each.targets) {
         for (const DenseLaunch& launch : launches) add_dense(*plain, *plain, launch, target);
         if (each.choice.keeps_tiles()) continue;
-        for (const Sample* sample : {&launches[0].sample, &each.sample})
-          add_retiled(*plain, *sample, launches, target);
+        add_retiled(*plain, launches[0].sample, true, launches, target);
+        add_retiled(*plain, each.sample, false, launches, target);
       }
     }
     instance_.reset();
@@ -237,14 +237,15 @@ class Coverer {
   }
 
   /// The form that `sample` takes, if that is a retiled one.
-  void add_retiled(const Specialisation& plain, const Sample& sample,
+  void add_retiled(const Specialisation& plain, const Sample& sample, bool is_typical,
                    std::span<const DenseLaunch> launches, size_t target) {
     if (!wants_other_tiles(plain, target)) return;
     const BoundSample bound(kernel_, sample);
     const Specialisation* retiled = nullptr;
     try {
-      retiled = plain.retiled_forms()->find(
-          {bound.inputs(), targets_[target].backend->plugin().table(), kernel_.retiles});
+      retiled =
+          plain.retiled_forms()->find({bound.inputs(), targets_[target].backend->plugin().table(),
+                                       kernel_.retiles, 0, is_typical});
       if (retiled == nullptr) return;
       retiled->raise_refusal();
     } catch (const Error& error) {
