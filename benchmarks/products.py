@@ -127,6 +127,13 @@ def vary(m: int, n: int, k: int, rounds: int) -> None:
     }
     for number, activation in enumerate([functional.relu, functional.gelu, functional.silu], 1):
         cases[activation.__name__] = partial(run, a, b, epilogue=number), activation(product + bias)
+    rest = random(m, n)
+    combine = partial(tb.load(VARIATIONS).combined, a, b, rest, out)
+    cases["mask"] = partial(combine, is_masked=True), product.tril()
+    cases["residual"] = combine, product + rest
+    cases["cuBLAS, residual"] = partial(torch.addmm, rest, a, b, out=out), product + rest
+    fused = partial(torch._addmm_activation, bias, a, b, use_gelu=True)
+    cases["cuBLAS, gelu"] = fused, functional.gelu(product + bias)
     for tile in TILES:
         constants = dict(zip(["BM", "BN", "BK"], tile, strict=True))
         cases[f"tile {tile}"] = partial(run, a, b, **constants), product
