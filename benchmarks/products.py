@@ -192,12 +192,15 @@ def safety(rounds: int) -> None:
 
 
 def first_compile(_rounds: int) -> None:
-    """The first launch with dtypes that nothing else here uses, once both compilers are loaded."""
+    """The first launch with dtypes that nothing else here uses, once both compilers are loaded.
+
+    At these sizes the tiles stay as they are written.
+    """
     warm = random(3, 1024, 1024)
-    tb.kernels.matmul(*warm, BM=64, BN=64)
+    tb.kernels.matmul(*warm, BM=128, BN=64)
     triton_products.matmul(64, 2, *warm)
     half, brain = torch.float16, torch.bfloat16
-    for size, columns in (1024, 256), (1024, 128), (1021, 256):
+    for size, columns in (2048, 256), (1280, 128), (2045, 256):
         a, b, out = random(3, size, size)
         samples: dict[str, list[float]] = {OURS: [], "Triton": []}
         for operand, result in (half, half), (half, brain), (brain, half):

@@ -24,8 +24,8 @@ constexpr double kAssumedTrips = 8;
 constexpr double kMostGrowth = 1.5;
 /// Another tile must win by this factor.
 constexpr double kMargin = 1.02;
-/// A part takes a little longer than a block of its shape.
-constexpr double kCutting = 1.01;
+/// A part takes longer than a block of its shape, as it runs the whole tile's epilogue.
+constexpr double kCutting = 1.05;
 
 class Estimator : public plan::Rewriter {
  public:
