@@ -75,6 +75,12 @@ def test_the_cpu_only_enlarges_tiles(always):
     )
 
 
+@pytest.mark.parametrize("tile", [(4, 1024, 8), (2, 32768, 2), (4, 8, 4096)], ids=str)
+def test_a_tile_that_is_long_already_is_not_enlarged_without_bound(always, tile):
+    case = Case(tile=tile, sizes=(9, 9, 9))
+    assert not agreed(always, case.source(), case.arguments, "cpu").changed() & set("ij")
+
+
 def edited(old, new, **parts):
     source = Case(**parts).source()
     assert old in source
@@ -238,6 +244,14 @@ def test_only_a_plain_block_takes_a_special_tile(parts, output, is_taken):
     *inputs, c = tensors(17000, 256, 4096)
     text = str(kernel.explain_for(SIM, *inputs, np.empty(c.shape, output), 0, 128, 256, 64))
     assert ("retiled as 136 x 256 x 64" in text) == is_taken
+
+
+def test_a_special_tile_needs_room_for_the_epilogue():
+    source = edited("= acc\n", "= max(acc[:, :, None] * f32(arange(64)), axis=2)\n")
+    kernel = tb.compile(source.replace("InOut[f32", "InOut[f16")).k
+    *inputs, c = tensors(4160, 4160, 4160)
+    text = str(kernel.explain_for(SIM, *inputs, np.empty(c.shape, "e"), 0, 16, 16, 16))
+    assert "retiled as 16 x 16 x 64" in text
 
 
 def test_the_fastest_tile_is_left_without_a_word():

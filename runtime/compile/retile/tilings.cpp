@@ -17,6 +17,8 @@ constexpr double kUnlistedDepth = 0.9;
 constexpr int64_t kMostStaged = 2;
 /// For that reckoning, where a listed tile has no depth.
 constexpr int32_t kUsualDepth = 128;
+/// Beside a listed tile that is only a least one, what a block may grow to.
+constexpr int64_t kMostOverLeast = 8;
 /// Each is analysed over the whole program, so this keeps the time linear.
 constexpr size_t kMostContractions = 8;
 
@@ -77,7 +79,7 @@ std::string Tilings::find_why_kept() const {
   if (grid.threads != 0) return "`threads` is given";
   if (grid.cluster > 1) return "`cluster` is given";
   // The backend may well refuse it, and that should not depend on a launch's sizes.
-  if (!is_within(footprint_of({}), 2)) return "it is far too large";
+  if (!is_least(listed_[0]) && !is_within(footprint_of({}), 2)) return "it is far too large";
   std::string obstacle;
   ir::for_each_op(block_loop_.regions[0], [&](const ir::Op& op) {
     if (!ir::is_access(op.kind) || !obstacle.empty()) return;
@@ -139,7 +141,11 @@ void Tilings::consider(const tb_plugin_tile& wanted, bool only_depth) {
   }
   Tiling tiling = tiling_of(std::move(steps));
   const Tile whole = {wanted.rows, wanted.columns, wanted.depth};
-  if (!tiling.steps.empty() && (is_special(wanted) ? tiling.tile == whole : fits(tiling)) &&
+  // A special tile may be a little larger than all the others.
+  const bool has_room = is_special(wanted)
+                            ? tiling.tile == whole && is_within(footprint_of(tiling.steps), 2)
+                            : fits(tiling);
+  if (!tiling.steps.empty() && has_room &&
       std::ranges::count(others_, tiling.steps, &Tiling::steps) == 0)
     others_.push_back(std::move(tiling));
 }
@@ -215,9 +221,8 @@ bool Tilings::is_within(const Footprint& footprint, int64_t times) const {
     most.staged = std::max(most.staged, (tile.rows + tile.columns) *
                                             int64_t{tile.depth > 0 ? tile.depth : kUsualDepth});
   }
-  return is_least(listed_[0]) ||
-         (std::max(footprint.held, footprint.largest) <= times * most.held &&
-          footprint.staged <= times * kMostStaged * most.staged);
+  return std::max(footprint.held, footprint.largest) <= times * most.held &&
+         footprint.staged <= times * kMostStaged * most.staged;
 }
 
 /// A block with a second accumulator, say, has room only for a smaller tile.
@@ -227,7 +232,7 @@ bool Tilings::fits(const Tiling& tiling) const {
   const bool is_no_worse = tiling.tile.area() == written_.tile.area() &&
                            after.held <= before.held && after.staged <= before.staged &&
                            after.largest <= before.largest;
-  return is_no_worse || is_within(after, 1);
+  return is_no_worse || is_within(after, is_least(listed_[0]) ? kMostOverLeast : 1);
 }
 
 const tb_plugin_tile* Tilings::find_listed(const Tile& tile) const {
