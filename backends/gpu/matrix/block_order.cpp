@@ -12,8 +12,12 @@ using ir::DType;
 using ir::OpKind;
 
 int choose_group(const Dataflow& dataflow, const ir::Op& block_loop, const Pipeline& pipeline) {
-  // Clusters must divide it. Without them 8 to 12 did best.
-  const int most = block_loop.as<ir::Grid>().cluster > 1 ? 16 : 12;
+  // 12 measured best where blocks keep in step, and 16 in clusters, which must divide it, and where
+  // each block first looks its operands up.
+  int most = block_loop.as<ir::Grid>().cluster > 1 ? 16 : 12;
+  ir::for_each_op(block_loop.regions[0], [&](const ir::Op& op) {
+    if (op.kind == OpKind::Load && op.as<ir::Access>().shape.empty()) most = 16;
+  });
   const std::vector<int>& order = pipeline.schedule.order;
   if (order.size() < 2) return 1;
   if (const int hint = block_loop.as<ir::Grid>().group; hint > 0) return hint;
