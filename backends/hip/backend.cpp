@@ -44,7 +44,8 @@ std::string Backend::emit(const sdk::Source& source, std::string_view stage) {
   const Architecture architecture(source.arch);
   const auto [program, lowered, code] = compile_to_fit(ir::parse_program(source.ir), architecture);
   if (stage == "layouts") return lowered.layouts;
-  return (stage == "source" ? emit_source : emit_assembly)(program, lowered, architecture, code.manner);
+  return (stage == "source" ? emit_source : emit_assembly)(program, lowered, architecture,
+                                                           code.manner);
 }
 
 std::vector<sdk::DeviceInfo> Backend::list_devices() {

@@ -110,12 +110,10 @@ class StubBackend : public sdk::Backend {
 }  // namespace
 
 const tb_plugin* tb_plugin_entry() {
-  static constexpr tb_plugin_option kOptions[] = {{"cards", TB_PLUGIN_OPTION_INTEGER},
-                                                  {"fail", TB_PLUGIN_OPTION_TEXT},
-                                                  {"fast", TB_PLUGIN_OPTION_TEXT},
-                                                  {"refuse", TB_PLUGIN_OPTION_TEXT},
-{"trace", TB_PLUGIN_OPTION_BOOL},
-                                                  {"workspace", TB_PLUGIN_OPTION_INTEGER}};
+  static constexpr tb_plugin_option kOptions[] = {
+      {"cards", TB_PLUGIN_OPTION_INTEGER}, {"fail", TB_PLUGIN_OPTION_TEXT},
+      {"fast", TB_PLUGIN_OPTION_TEXT},     {"refuse", TB_PLUGIN_OPTION_TEXT},
+      {"trace", TB_PLUGIN_OPTION_BOOL},    {"workspace", TB_PLUGIN_OPTION_INTEGER}};
   static constexpr int32_t kThreads[] = {64, 96};
   static constexpr int32_t kStages[] = {5};
   static constexpr tb_plugin_hint kHints[] = {{"threads", kThreads, 2}, {"stages", kStages, 1}};

@@ -48,8 +48,8 @@ int most_held(const gpu::Kernel& kernel) {
       if (--uses_left[operand.id] == 0) held.erase(operand.id);
     }
     for (const gpu::Register result : each.results) {
-      const bool is_data = each.code == gpu::Code::Load ||
-                           (each.code != gpu::Code::Constant && ir::is_float(kernel.dtype_of(result)));
+      const bool is_data = each.code == gpu::Code::Load || (each.code != gpu::Code::Constant &&
+                                                            ir::is_float(kernel.dtype_of(result)));
       if (is_data && uses_left[result.id] > 0) held.insert(result.id);
     }
     most = std::max(most, held.size());
