@@ -7,6 +7,7 @@
 #include "runtime/compile/products.h"
 #include "runtime/compile/retile/forms.h"
 #include "runtime/host/host.h"
+#include "runtime/ir/uses.h"
 #include "runtime/language/lower.h"
 #include "runtime/plan/safety/launch_checks.h"
 
@@ -37,29 +38,25 @@ language::Bindings bindings_for(const language::Kernel& kernel, const Request& r
 }
 
 std::vector<uint8_t> find_private_strides(const ir::Program& program) {
-  std::vector<int> other_uses(program.types.size());
+  std::map<ir::Value, int> other_uses = ir::count_uses(program.body);
   ir::for_each_op(program.body, [&](const ir::Op& op) {
-    ir::for_each_operand(op, [&](ir::Value value) { ++other_uses[value.id]; });
-    for (const ir::Region& region : op.regions) {
-      for (const ir::Value value : region.yields) ++other_uses[value.id];
-    }
     const auto* access = std::get_if<ir::Access>(&op.attribute);
     if (access == nullptr || access->offset) return;
     const std::vector<ir::Value>& strides = program.tensors.at(access->tensor).strides;
     for (size_t axis = 0; axis < strides.size(); ++axis) {
-      if (access->axes.at(axis).stride == strides[axis]) --other_uses[strides[axis].id];
+      if (access->axes.at(axis).stride == strides[axis]) --other_uses[strides[axis]];
     }
   });
   for (const ir::Tensor& tensor : program.tensors) {
     if (tensor.kind != ir::Tensor::Kind::Scratch) continue;
-    for (const ir::Value length : tensor.lengths) ++other_uses[length.id];
+    for (const ir::Value length : tensor.lengths) ++other_uses[length];
   }
 
   std::vector<uint8_t> axes;
   for (const ir::Tensor& tensor : program.tensors) {
     uint8_t& bits = axes.emplace_back();
     for (int axis = 0; axis < tensor.rank(); ++axis) {
-      if (other_uses[tensor.strides[axis].id] == 0) bits |= 1U << axis;
+      if (other_uses[tensor.strides[axis]] == 0) bits |= 1U << axis;
     }
   }
   return axes;

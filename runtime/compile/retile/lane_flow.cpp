@@ -4,6 +4,8 @@
 #include <bit>
 #include <numeric>
 
+#include "runtime/ir/uses.h"
+
 namespace tilebound::compile::retile {
 namespace {
 
@@ -128,15 +130,10 @@ void LaneFlow::find_sums() {
   places_slices_ = true;
   const ir::Region& body = loop_.regions[0];
   if (body.leave) obstruct(loop_, "may leave the loop early");
-  std::map<ir::Value, int> uses;
-  for (const ir::Value yield : body.yields) ++uses[yield];
   ir::for_each_op(body, [&](const ir::Op& op) {
     if (has_effect(op)) obstruct(op, "does more than add products");
-    ir::for_each_operand(op, [&](ir::Value operand) { ++uses[operand]; });
-    for (const ir::Region& region : op.regions) {
-      for (const ir::Value yield : region.yields) ++uses[yield];
-    }
   });
+  std::map<ir::Value, int> uses = ir::count_uses(body);
   for (size_t k = 0; k < body.yields.size(); ++k) {
     for (ir::Value sum = body.yields[k];;) {
       const ir::Op* dot = structure_.definition(sum);
