@@ -246,6 +246,23 @@ def test_only_a_plain_block_takes_a_special_tile(parts, output, is_taken):
     assert ("retiled as 136 x 256 x 64" in text) == is_taken
 
 
+@pytest.mark.parametrize(
+    "value, is_taken",
+    [
+        ("tanh(acc)", False),
+        ("acc * sigmoid(acc)", False),
+        ("acc / row[j:j+BN]", False),
+        ("acc * rsqrt(row[j:j+BN])", True),
+        ("maximum(acc, 0)", True),
+    ],
+)
+def test_a_costly_function_of_the_sums_rules_out_a_special_tile(value, is_taken):
+    kernel = tb.compile(edited("= acc\n", f"= {value}\n").replace("InOut[f32", "InOut[f16")).k
+    *inputs, c = tensors(17000, 256, 4096)
+    text = str(kernel.explain_for(SIM, *inputs, np.empty(c.shape, "e"), 0, 128, 256, 64))
+    assert ("retiled as 136 x 256 x 64" in text) == is_taken
+
+
 def test_a_special_tile_needs_room_for_the_epilogue():
     source = edited("= acc\n", "= max(acc[:, :, None] * f32(arange(64)), axis=2)\n")
     kernel = tb.compile(source.replace("InOut[f32", "InOut[f16")).k

@@ -43,6 +43,11 @@ bool is_special(const tb_plugin_tile& tile) {
   return (tile.features & TB_PLUGIN_TILE_SPECIAL) != 0;
 }
 
+/// A transcendental function, a root or a division: many instructions for each lane.
+bool is_costly(ir::OpKind kind) {
+  return (kind >= Exp && kind <= Erf) || kind == Div || kind == Pow;
+}
+
 }  // namespace
 
 std::string Tile::to_string() const { return fmt::format("{} x {} x {}", rows, columns, depth); }
@@ -161,7 +166,7 @@ bool Tilings::is_plain() const {
   ir::for_each_op(block_loop_.regions[0], [&](const ir::Op& op) {
     if (op.kind == Store) {
       holds = holds && ir::bits_of(structure_.program().type_of(op.operands[0]).dtype) <= 16;
-    } else if (ir::is_access(op.kind)) {
+    } else if (ir::is_access(op.kind) || is_costly(op.kind)) {
       holds = holds && !is_like_sums(op.result());
     }
   });
