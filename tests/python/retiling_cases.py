@@ -3,8 +3,10 @@
 `observe` runs in a process where `runtime.retile` is "always", so small tensors are retiled too.
 """
 
+import multiprocessing
 import re
 import textwrap
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,6 +14,7 @@ import numpy as np
 import tilebound as tb
 
 FILL = 77
+SIM = "sim:cuda"
 
 TEMPLATE = """
 @kernel
@@ -71,7 +74,7 @@ PARTS = {
             f"{TRIPS}acc += pad(a[i:i+BM, k:k+BK+16], 0) @ pad(b[k:k+BK+16, j:j+BN], 0)",
             "k",
         ),
-        "triangular": (f"for k in range(0, min(i + BM, K), BK):\n    acc += {A} @ {B}", "i"),
+        "triangular": (f"for k in range(0, min(i + BM, K), BK):\n    acc += {A} @ {B}", "k"),
         "loaded start": (
             f"for k in range(0, K - K % BK, BK):\n"
             f"    acc += a[i:i+BM, min(ids[0], 0) + k + arange(BK)] @ pad({B}, 0)",
@@ -190,3 +193,21 @@ def observe(source, arguments, device, **named):
     except tb.Error as error:
         return Observed(arguments, str(error), "")
     return Observed(arguments, None, schedule)
+
+
+def observe_elsewhere():
+    """For a fixture: yields `observe`, in a process that retiles at any size."""
+    context = multiprocessing.get_context("spawn")
+    with ProcessPoolExecutor(1, context, start) as pool:
+        yield lambda *arguments, **named: pool.submit(observe, *arguments, **named).result()
+
+
+def agreed(always, source, make_arguments, device=SIM, tolerance=0):
+    """What was observed on `device`, once it has matched the reference."""
+    reference = observe(source, make_arguments(), "debug")
+    observed = always(source, make_arguments(), device)
+    assert observed.error == reference.error
+    if observed.error is None:
+        for found, expected in zip(observed.arguments, reference.arguments, strict=True):
+            np.testing.assert_allclose(found, expected, rtol=tolerance, atol=tolerance)
+    return observed

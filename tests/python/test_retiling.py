@@ -1,36 +1,18 @@
 """Kernels that are given other tiles compute what `debug` computes with their own."""
 
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
-
 import numpy as np
 import pytest
 import retiling_cases
-from retiling_cases import PARTS, Case, observe, random_case
+from retiling_cases import PARTS, SIM, Case, agreed, observe, random_case
 
 import tilebound as tb
 
-SIM = "sim:cuda"
 PLAIN = tb.compile(Case().source()).k
 
 
 @pytest.fixture(scope="module")
 def always():
-    """`observe`, in a process that retiles at any size."""
-    context = multiprocessing.get_context("spawn")
-    with ProcessPoolExecutor(1, context, retiling_cases.start) as pool:
-        yield lambda *arguments, **named: pool.submit(observe, *arguments, **named).result()
-
-
-def agreed(always, source, make_arguments, device=SIM):
-    """What was observed on `device`, once it has matched the reference."""
-    reference = observe(source, make_arguments(), "debug")
-    observed = always(source, make_arguments(), device)
-    assert observed.error == reference.error
-    if observed.error is None:
-        for found, expected in zip(observed.arguments, reference.arguments, strict=True):
-            np.testing.assert_array_equal(found, expected)
-    return observed
+    yield from retiling_cases.observe_elsewhere()
 
 
 def check(always, case):

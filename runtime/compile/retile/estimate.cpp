@@ -5,8 +5,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 
 #include "runtime/compile/limits.h"
+#include "runtime/compile/retile/uneven.h"
 #include "runtime/plan/outline.h"
 #include "runtime/plan/rewriter.h"
 
@@ -26,6 +28,22 @@ constexpr double kMostGrowth = 1.5;
 constexpr double kMargin = 1.02;
 /// A part takes longer than a block of its shape, as it runs the whole tile's epilogue.
 constexpr double kCutting = 1.05;
+/// Beside a shared trip of an uneven loop, what an odd one takes.
+constexpr double kOddTrip = 1.5;
+
+/// Null if the range keeps its step.
+const Tiling::Step* change_of(const ir::Range& range, const Tiling& tiling) {
+  const auto found = std::ranges::find(
+      tiling.steps, &range, [](const Tiling::Step& each) { return &each.flow->range(); });
+  return found != tiling.steps.end() ? &*found : nullptr;
+}
+
+double growth_of(const ir::Range& range, const Tiling& tiling) {
+  const Tiling::Step* change = change_of(range, tiling);
+  return change == nullptr
+             ? 1
+             : static_cast<double>(change->step) / static_cast<double>(change->flow->step());
+}
 
 class Estimator : public plan::Rewriter {
  public:
@@ -94,25 +112,77 @@ class Estimator : public plan::Rewriter {
     Value all = number(static_cast<double>(tiling.tile.depth));
     const ir::Op* loop = &tilings.product();
     while ((loop = structure_.loop_around(structure_.scope_of(*loop)))->kind != BlockLoop) {
-      all = times(all,
-                  loop->kind == For ? count(loop->as<ir::Range>(), tiling) : number(kAssumedTrips));
+      const LaneFlow* flow = tilings.uneven_under(*loop);
+      all = times(all, loop->kind != For ? number(kAssumedTrips)
+                       : flow != nullptr ? uneven_count(*flow, loop->as<ir::Range>(), tiling)
+                                         : count(loop->as<ir::Range>(), tiling));
     }
     return all;
   }
 
   Value count(const ir::Range& range, const Tiling& tiling) {
-    const auto changed = std::ranges::find(
-        tiling.steps, &range, [](const Tiling::Step& each) { return &each.flow->range(); });
-    const double growth =
-        changed == tiling.steps.end()
-            ? 1
-            : static_cast<double>(changed->step) / static_cast<double>(changed->flow->step());
     const auto is_known = [&](Value part) { return structure_.is_top_level(part); };
     if (!std::ranges::all_of(std::array{range.start, range.stop, range.step, range.count},
                              is_known))
-      return number(kAssumedTrips / growth);
-    if (changed == tiling.steps.end()) return real(range.count);
-    return divided_up(span(range), number(static_cast<double>(changed->step)));
+      return number(kAssumedTrips / growth_of(range, tiling));
+    const Tiling::Step* change = change_of(range, tiling);
+    if (change == nullptr) return real(range.count);
+    return divided_up(span(range), number(static_cast<double>(change->step)));
+  }
+
+  /// The trips of the block in the middle of the grid, with more for the odd ones.
+  Value uneven_count(const LaneFlow& flow, const ir::Range& range, const Tiling& tiling) {
+    const double merged = std::ceil(growth_of(flow.range(), tiling));
+    const double growth = growth_of(range, tiling);
+    const auto own = static_cast<double>(flow.step());
+    const Value half = divided_up(span(flow.range()), number(2 * merged * own));
+    const Value first =
+        builder().binary(Add, real(flow.range().start),
+                         times(builder().binary(Sub, half, number(1)), number(merged * own)));
+    const Value last = builder().binary(Add, first, number((merged - 1) * own));
+    const Value pace = times(real(range.step), number(growth));
+    std::vector<Value> ends;  // In trips, where the first and the last block start and stop.
+    for (const Value bound : {range.start, range.stop}) {
+      for (const Value origin : {first, last}) {
+        const Value guessed = guess(flow, bound, builder().cast(origin, ir::DType::I64));
+        if (!guessed) return number(kAssumedTrips * merged / growth);
+        ends.push_back(divided_up(builder().cast(guessed, ir::DType::F64), pace));
+      }
+    }
+    const auto apart = [&](Value a, Value b) {
+      return builder().unary(Abs, builder().binary(Sub, a, b));
+    };
+    const Value odd = builder().binary(Add, apart(ends[0], ends[1]), apart(ends[2], ends[3]));
+    const Value shared = builder().binary(Sub, builder().binary(Min, ends[2], ends[3]),
+                                          builder().binary(Max, ends[0], ends[1]));
+    return builder().binary(Max, builder().binary(Add, shared, times(odd, number(kOddTrip))),
+                            number(1));
+  }
+
+  /// A bound in the block at `origin`, or no value. What only a block knows is left out of a sum,
+  /// and is taken not to limit it.
+  Value guess(const LaneFlow& flow, Value bound, Value origin) {
+    std::map<Value, Value> values = {{flow.coordinate(), origin}};
+    const auto find = [&](Value value) {
+      return structure_.is_top_level(value) ? mapped(value) : values[value];
+    };
+    const std::vector<const ir::Op*> ops = drifting_ops(flow, bound).value();
+    for (const ir::Op* op : ops) {
+      std::vector<Value> known;
+      for (const Value operand : op->operands) {
+        if (find(operand)) known.push_back(find(operand));
+      }
+      const bool passes_on = op->kind == Add || op->kind == Min || op->kind == Max ||
+                             (op->kind == Sub && find(op->operands[0]));
+      if (known.size() == op->operands.size()) {
+        values[op->result()] = builder().pure(op->kind, known, source().type_of(op->result()));
+      } else if (passes_on && !known.empty()) {
+        values[op->result()] = known[0];
+      } else {
+        return {};
+      }
+    }
+    return find(bound);
   }
 
   /// With the last one as a fraction.

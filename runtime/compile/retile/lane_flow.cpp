@@ -14,6 +14,8 @@ using ir::kNoAxis;
 
 /// Keeps the products of steps, extents and drifts far from overflow.
 constexpr int64_t kLargestDrift = int64_t{1} << 30;
+/// Stands for the drift of a value such as `min(i, n)`, which gains more in one step than another.
+constexpr int64_t kErratic = INT64_MAX;
 
 /// Ends the analysis. `deed` follows the op's line.
 [[noreturn]] void obstruct(const ir::Op& op, std::string_view deed) {
@@ -25,9 +27,6 @@ void expect_steady(const ir::Op& op, int64_t drift) {
 }
 
 bool is_control(ir::OpKind kind) { return kind >= If && kind <= BlockLoop; }
-bool has_effect(const ir::Op& op) {
-  return !ir::is_pure(op.kind) && !is_control(op.kind) && op.kind != Load;
-}
 size_t first_carried(const ir::Region& body) { return body.arguments.size() - body.yields.size(); }
 
 /// The axis along which the op combines or reorders lanes.
@@ -37,7 +36,16 @@ int working_axis(const ir::Op& op) {
   return op.as<ir::Along>().axis;
 }
 
-/// A subscript or a bound that was loaded may fault, as a `check` may.
+bool assumes_disjoint(const ir::Op& op) {
+  return op.kind == Content && op.as<ir::ContentFact>().kind == ir::ContentFact::Kind::Disjoint;
+}
+
+}  // namespace
+
+bool has_effect(const ir::Op& op) {
+  return !ir::is_pure(op.kind) && !is_control(op.kind) && op.kind != Load;
+}
+
 bool may_fault(const plan::Structure& structure, const ir::Op& op) {
   if (!ir::is_access(op.kind)) return op.kind == Check || op.kind == Report;
   return std::ranges::any_of(op.as<ir::Access>().axes, [&](const ir::AccessAxis& axis) {
@@ -47,12 +55,6 @@ bool may_fault(const plan::Structure& structure, const ir::Op& op) {
     });
   });
 }
-
-bool assumes_disjoint(const ir::Op& op) {
-  return op.kind == Content && op.as<ir::ContentFact>().kind == ir::ContentFact::Kind::Disjoint;
-}
-
-}  // namespace
 
 LaneFlow::LaneFlow(const plan::Structure& structure, const ir::Op& loop, size_t range)
     : structure_(structure),
@@ -96,6 +98,8 @@ int64_t LaneFlow::drift(ir::Value value, int axis) const {
   const auto found = drifts_.find({value, axis});
   return found != drifts_.end() ? found->second : 0;
 }
+
+bool LaneFlow::is_uneven(const ir::Op& op) const { return std::ranges::count(uneven_, &op) != 0; }
 
 void LaneFlow::find_stores() {
   std::set<ir::Value> placed = {coordinate_};
@@ -261,9 +265,13 @@ void LaneFlow::find_drifts(const ir::Op& op) {
   for (const int axis : axes_of(op)) {
     if (ir::is_access(op.kind)) {
       check_access(op, axis);
+    } else if (loop_.kind == BlockLoop && (op.kind == For || op.kind == If)) {
+      check_control(op);
     } else if (const int64_t found = drift_of_result(op, axis); found != 0) {
-      if (std::abs(found) > kLargestDrift) expect_steady(op, found);
-      drifts_[{op.result(), axis}] = found;
+      const bool is_linear = std::abs(found) <= kLargestDrift;
+      const bool is_tile = !op.results.empty() && !shape_of(op.result()).empty();
+      if (is_tile ? !is_linear : !ir::is_elementwise(op.kind)) expect_steady(op, found);
+      drifts_[{op.result(), axis}] = is_linear ? found : kErratic;
     }
   }
   for (const ir::Region& region : op.regions) {
@@ -276,13 +284,27 @@ void LaneFlow::find_drifts(const ir::Op& op) {
   }
 }
 
-int64_t LaneFlow::drift_of_result(const ir::Op& op, int axis) {
+void LaneFlow::check_control(const ir::Op& op) {
+  if (op.kind == If) {
+    if (drift(op.operands[0]) != 0) uneven_.push_back(&op);
+    return;
+  }
+  for (size_t k = 0; k < op.operands.size(); ++k)
+    expect_steady(op, drift(op.operands[k], axis_of(op.results[k])));
+  const auto& range = op.as<ir::Range>();
+  expect_steady(op, drift(range.step));
+  if (drift(range.start) != 0 || drift(range.stop) != 0) uneven_.push_back(&op);
+}
+
+int64_t LaneFlow::drift_of_result(const ir::Op& op, int axis) const {
   std::vector<int64_t> drifts;
   ir::for_each_operand(op, [&](ir::Value operand) {
     drifts.push_back(drift(operand, operand_axis(op, axis, drifts.size(), operand)));
   });
   if (op.kind == Arange) return axis == kNoAxis ? 0 : -shape_of(op.result())[0];
   if (std::ranges::all_of(drifts, [](int64_t each) { return each == 0; })) return 0;
+  if (!ir::is_elementwise(op.kind) && !ir::moves_lanes(op.kind)) expect_steady(op, kErratic);
+  if (std::ranges::count(drifts, kErratic) != 0) return kErratic;
   if (ir::moves_lanes(op.kind)) return drifts[0];
   if (op.kind == Negate) return -drifts[0];
   if (op.kind == Add) return drifts[0] + drifts[1];
@@ -295,7 +317,7 @@ int64_t LaneFlow::drift_of_result(const ir::Op& op, int axis) {
   // Equal drifts leave an order as it is, unless the values wrap, which an `Index` never does.
   const bool orders = op.kind == Min || op.kind == Max || ir::is_comparison(op.kind);
   if (!orders || drifts[0] != drifts[1] || structure_.origin(op.result()) != plan::Origin::Index)
-    expect_steady(op, 1);
+    return kErratic;
   return ir::is_comparison(op.kind) ? 0 : drifts[0];
 }
 

@@ -9,7 +9,8 @@
 // A stretched `arange(S)` starts again at each step, so its drift is -S, and `i + arange(S)` has
 // none. Drifts add up through sums and constant multiples, and cancel in comparisons. A slice has
 // none if its start drifts by as much as it spans. All else must take operands with no drift, and
-// must treat the lanes of the stretched axis separately.
+// must treat the lanes of the stretched axis separately. But any scalar that is computed from a
+// grid's coordinate may bound a loop or decide a branch, on the terms of `uneven.h`.
 //
 // For a range of a grid, the stores say which axes are stretched. For a loop that only adds
 // products to its sums, the contracted axes are, since a sum may be reassociated.
@@ -21,6 +22,11 @@
 #include "runtime/plan/structure.h"
 
 namespace tilebound::compile::retile {
+
+/// Whether the op itself does more than give values.
+bool has_effect(const ir::Op& op);
+/// A subscript or a bound that was loaded may fault, as a `check` may.
+bool may_fault(const plan::Structure& structure, const ir::Op& op);
 
 class LaneFlow {
  public:
@@ -52,6 +58,9 @@ class LaneFlow {
   const std::vector<Slice>& slices() const { return slices_; }
   /// The products that a `For` adds to its sums.
   const std::set<const ir::Op*>& summed() const { return summed_; }
+  /// The loops and branches whose bounds or conditions drift, in order.
+  const std::vector<const ir::Op*>& uneven() const { return uneven_; }
+  bool is_uneven(const ir::Op& op) const;
 
   /// Its stretched axis, or `kNoAxis`. One `arange` may serve in several ways; this is the last.
   int axis_of(ir::Value value) const;
@@ -72,7 +81,8 @@ class LaneFlow {
   int source_axis(const ir::Op& op, int axis, size_t place, ir::Value operand) const;
 
   void find_drifts(const ir::Op& op);
-  int64_t drift_of_result(const ir::Op& op, int axis);
+  void check_control(const ir::Op& op);
+  int64_t drift_of_result(const ir::Op& op, int axis) const;
   void check_access(const ir::Op& op, int axis);
   bool selects_lanes(const ir::Access& access, int axis) const;
 
@@ -91,6 +101,7 @@ class LaneFlow {
   std::vector<std::pair<ir::Value, int>> pending_;
   std::map<std::pair<ir::Value, int>, int64_t> drifts_;
   std::vector<Slice> slices_;
+  std::vector<const ir::Op*> uneven_;
 };
 
 }  // namespace tilebound::compile::retile

@@ -5,6 +5,7 @@
 #include "runtime/compile/products.h"
 #include "runtime/compile/retile/estimate.h"
 #include "runtime/compile/retile/stretch.h"
+#include "runtime/compile/retile/uneven.h"
 #include "runtime/ir/dead_code.h"
 #include "runtime/plan/normalize.h"
 #include "runtime/plan/outline.h"
@@ -64,17 +65,22 @@ Retiler::Picks Retiler::choose(const Occasion& occasion) const {
 bool Retiler::has_slow_tile() const { return std::ranges::any_of(loops_, &Tilings::is_slow); }
 
 // One range changes at a time, and the argument is made again for the program that this leaves.
+// Loops are found again by their numbers, which an uneven one upsets for those after it.
 ir::Program Retiler::rewrite(const Picks& picks) const {
   const std::vector<const ir::Op*> loops = loops_of(program_);
   ir::Program program = program_;
-  for (size_t loop = 0; loop < loops_.size(); ++loop) {
+  for (size_t loop = loops_.size(); loop-- > 0;) {
     if (picks[loop] == 0) continue;
-    for (const auto [first, step] : loops_[loop].others()[picks[loop] - 1].steps) {
+    std::vector<Tiling::Step> steps = loops_[loop].others()[picks[loop] - 1].steps;
+    std::ranges::stable_partition(steps,
+                                  [](const auto& each) { return each.flow->uneven().empty(); });
+    for (const auto [first, step] : steps) {
       const size_t number = std::ranges::find(loops, &first->loop()) - loops.begin();
       const plan::Structure structure(program);
       const LaneFlow flow(structure, *loops_of(program).at(number),
                           structure_.position_of(first->coordinate()));
-      if (!flow.obstacle().empty() || step % flow.unit() != 0) {
+      if (!flow.obstacle().empty() || step % flow.unit() != 0 ||
+          !find_uneven_obstacle(flow).empty()) {
         throw Error(ErrorCode::Contract, "`{}` cannot change its step along with the others",
                     flow.range().name);
       }
@@ -100,8 +106,9 @@ std::vector<std::string> Retiler::describe(const Picks& picks) const {
     if (picks[loop] == 0 && !tilings.is_slow()) continue;
     std::string heading = fmt::format("line {}: the tile {} ", tilings.block_loop().location.line,
                                       tilings.written().tile.to_string());
+    const Tiling& tiling = picks[loop] != 0 ? tilings.others()[picks[loop] - 1] : tilings.written();
+    const std::vector<std::string> obstacles = tilings.obstacles(tiling);
     if (picks[loop] != 0) {
-      const Tiling& tiling = tilings.others()[picks[loop] - 1];
       heading += "is retiled as " + tiling.tile.to_string();
       for (const auto [flow, step] : tiling.steps)
         heading += fmt::format(", `{}` steps by {}", flow->range().name, step);
@@ -109,13 +116,13 @@ std::vector<std::string> Retiler::describe(const Picks& picks) const {
       heading += "stays as written, because " + tilings.why_kept();
     } else if (!tilings.others().empty()) {
       heading += "stays as written, because no other pays at these sizes";
-    } else if (tilings.obstacles().empty()) {
+    } else if (obstacles.empty()) {
       heading += "stays as written, because no faster one suits the block";
     } else {
       heading += "stays as written";
     }
     lines.push_back(std::move(heading));
-    for (const std::string& obstacle : tilings.obstacles()) lines.push_back("  " + obstacle);
+    for (const std::string& obstacle : obstacles) lines.push_back("  " + obstacle);
   }
   return lines;
 }

@@ -1,6 +1,10 @@
 #include "runtime/compile/retile/stretch.h"
 
+#include <algorithm>
+
 #include "runtime/compile/retile/overhang.h"
+#include "runtime/compile/retile/own_blocks.h"
+#include "runtime/compile/retile/uneven.h"
 #include "runtime/plan/rewriter.h"
 
 namespace tilebound::compile::retile {
@@ -12,7 +16,11 @@ using ir::kNoAxis;
 class Stretcher : public plan::Rewriter {
  public:
   Stretcher(const LaneFlow& flow, int64_t step)
-      : Rewriter(flow.structure().program()), flow_(flow), step_(step), cut_(slices_to_cut(flow)) {}
+      : Rewriter(flow.structure().program()),
+        flow_(flow),
+        step_(step),
+        cut_(slices_to_cut(flow)),
+        blocks_(flow, step, builder(), [this](ir::Value value) { return mapped(value); }) {}
 
  private:
   void rewrite(const ir::Op& op) override {
@@ -27,6 +35,10 @@ class Stretcher : public plan::Rewriter {
     });
     if (ir::is_access(op.kind) && axis != kNoAxis) resize(op, built.as<ir::Access>(), axis);
     if (&op == &flow_.loop()) take_step(built);
+    if (flow_.is_uneven(op)) {
+      if (op.kind == For) return build_uneven_loop(op, std::move(built.operands));
+      built.operands = {blocks_.over_all(working_region(op) == 0 ? Or : And, op.operands[0])};
+    }
     for (const ir::Region& region : op.regions) built.regions.push_back(build(op, region));
 
     builder().location = op.location;
@@ -44,7 +56,7 @@ class Stretcher : public plan::Rewriter {
       define(op.results[k], axis_of(op.results[k]), results[k]);
   }
 
-  ir::Region build(const ir::Op& owner, const ir::Region& region) {
+  ir::Region build(const ir::Op& owner, const ir::Region& region, bool is_odd_trip = false) {
     std::vector<ir::Type> types;
     for (const ir::Value each : region.arguments)
       types.push_back(type_of(each, flow_.axis_of(each)));
@@ -58,7 +70,75 @@ class Stretcher : public plan::Rewriter {
       yields.push_back(
           find(yield, is_scalar ? kNoAxis : flow_.axis_of(owner.results[yields.size()])));
     }
+    for (size_t k = 0; is_odd_trip && k < yields.size(); ++k) {
+      const ir::Value is_taken = own_block_takes(owner, owner.results[k]);
+      yields[k] = builder().select(is_taken, yields[k], arguments[k + 1]);
+    }
     return builder().close(std::move(yields), mapped(region.leave));
+  }
+
+  void build_uneven_loop(const ir::Op& loop, std::vector<ir::Value> carried) {
+    const auto& range = loop.as<ir::Range>();
+    const ir::Value pace = mapped(range.step);
+    const auto add_trips = [&](ir::Value start, ir::Value stop, bool are_odd) {
+      const ir::Range trips = builder().range(range.name, start, stop, pace);
+      ir::Region body = build(loop, loop.regions[0], are_odd);
+      std::vector<ir::Type> types;
+      for (const ir::Value each : carried) types.push_back(builder().type_of(each));
+      builder().location = loop.location;
+      carried = builder().add(For, carried, types, trips, {std::move(body)});
+    };
+    const ir::OpKind earliest = rises(loop) ? Min : Max;
+    const ir::OpKind latest = rises(loop) ? Max : Min;
+    const OddTrips odd = find_odd_trips(flow_, loop, step_);
+    const ir::Value start =
+        odd.before ? blocks_.over_all(latest, range.start) : blocks_.in_first(range.start);
+    const ir::Value stop =
+        odd.after ? blocks_.over_all(earliest, range.stop) : blocks_.in_first(range.stop);
+    const ir::Value end = blocks_.over_all(latest, range.stop);
+
+    if (odd.before)
+      add_trips(blocks_.over_all(earliest, range.start), builder().binary(earliest, start, end),
+                true);
+    add_trips(start, stop, false);
+    if (odd.after) {
+      const ir::Value reached = builder().binary(latest, start, stop);
+      const ir::Value gap = builder().binary(Mod, builder().binary(Sub, start, reached), pace);
+      const ir::Value next = builder().binary(Add, reached, gap);
+      // Data may put the shared trips so late that the next one wraps round.
+      const ir::Value wraps = precedes(loop, next, reached);
+      const bool may_wrap =
+          !flow_.structure().integer_of(range.start) &&
+          flow_.structure().origin(loop.regions[0].arguments[0]) != plan::Origin::Index;
+      add_trips(next, may_wrap ? builder().select(wraps, next, end) : end, true);
+    }
+    for (size_t k = 0; k < carried.size(); ++k)
+      define(loop.results[k], flow_.axis_of(loop.results[k]), carried[k]);
+  }
+
+  /// For each lane of a tile that the open `loop` carries, whether this trip is one of its block's.
+  ir::Value own_block_takes(const ir::Op& loop, ir::Value tile) {
+    const int axis = flow_.axis_of(tile);
+    const ir::Shape shape = type_of(tile, axis).shape;
+    ir::Shape line(shape.size(), 1);
+    line[axis] = shape[axis];
+    const auto& range = loop.as<ir::Range>();
+    const auto is_before = [&](ir::Value bound) {
+      return precedes(loop, mapped(loop.regions[0].arguments[0]),
+                      blocks_.by_lane(bound, line, axis));
+    };
+    ir::Value takes = is_before(range.stop);
+    if (flow_.drift(range.start) != 0)
+      takes = builder().binary(And, takes, builder().unary(Not, is_before(range.start)));
+    return builder().broadcast(takes, shape);
+  }
+
+  bool rises(const ir::Op& loop) const {
+    return flow_.structure().integer_of(loop.as<ir::Range>().step) > 0;
+  }
+
+  ir::Value precedes(const ir::Op& loop, ir::Value a, ir::Value b) {
+    return rises(loop) ? builder().binary(Less, a, b) : builder().binary(Less, b, a);
   }
 
   /// Where slices are cut, the range goes on to where its last tile ended.
@@ -66,6 +146,12 @@ class Stretcher : public plan::Rewriter {
     auto* grid = std::get_if<ir::Grid>(&loop.attribute);
     const size_t place = flow_.structure().position_of(flow_.coordinate());
     ir::Range& range = grid != nullptr ? grid->ranges[place] : loop.as<ir::Range>();
+    if (std::ranges::count(flow_.uneven(), If, &ir::Op::kind) != 0) {
+      builder().add(Require,
+                    {builder().binary(LessEqual, range.stop, builder().integer(kLatestStop))}, {},
+                    ir::Message{.text = "the grid's coordinates may wrap round",
+                                .source = ir::Message::Source::Derived});
+    }
     end_ = range.stop;
     if (!cut_.empty()) {
       const ir::Value before = builder().binary(Sub, range.start, range.stop);
@@ -115,6 +201,7 @@ class Stretcher : public plan::Rewriter {
   const LaneFlow& flow_;
   int64_t step_;
   std::set<LaneFlow::Slice> cut_;
+  OwnBlocks blocks_;
   ir::Value end_;
   std::map<std::pair<ir::Value, int>, ir::Value> stretched_;
 };

@@ -4,6 +4,7 @@
 
 #include "runtime/compile/products.h"
 #include "runtime/compile/retile/overhang.h"
+#include "runtime/compile/retile/uneven.h"
 
 namespace tilebound::compile::retile {
 namespace {
@@ -19,6 +20,10 @@ constexpr int64_t kMostStaged = 2;
 constexpr int32_t kUsualDepth = 128;
 /// Beside a listed tile that is only a least one, what a block may grow to.
 constexpr int64_t kMostOverLeast = 8;
+/// Beside the sums of the largest listed tile, what still fits the registers.
+constexpr double kMostInRegisters = 1.25;
+/// What a tile is taken to lose where they do not.
+constexpr double kSpilling = 0.6;
 /// Each is analysed over the whole program, so this keeps the time linear.
 constexpr size_t kMostContractions = 8;
 
@@ -33,6 +38,10 @@ bool serves(const tb_plugin_tile& tile, const ir::Program& program, const ir::Op
 /// Multiply-adds for each lane of an operand that is read.
 double reuse(int64_t rows, int64_t columns) {
   return static_cast<double>(rows * columns) / static_cast<double>(rows + columns);
+}
+
+bool outgrows(int64_t lanes, int64_t listed_sums) {
+  return static_cast<double>(lanes) > kMostInRegisters * static_cast<double>(listed_sums);
 }
 
 bool is_least(const tb_plugin_tile& tile) {
@@ -106,8 +115,9 @@ void Tilings::find_flows() {
   };
   for (size_t range = 0; range < block_loop_.as<ir::Grid>().ranges.size(); ++range) {
     const LaneFlow& flow = flows_.emplace_back(structure_, block_loop_, range);
-    if (!flow.obstacle().empty()) {
-      note(flow, flow.obstacle());
+    const std::string why = flow.obstacle().empty() ? find_uneven_obstacle(flow) : flow.obstacle();
+    if (!why.empty()) {
+      note(flow, why);
     } else if (const int axis = flow.axis_of(product_->result()); axis != ir::kNoAxis) {
       if (free_axes_.at(axis) == nullptr) free_axes_.at(axis) = &flow;
     }
@@ -124,14 +134,41 @@ void Tilings::find_flows() {
   });
 }
 
-void Tilings::consider(const tb_plugin_tile& wanted, bool only_depth) {
+std::vector<std::string> Tilings::obstacles(const Tiling& tiling) const {
+  std::vector<std::string> lines = obstacles_;
+  for (const LaneFlow* contraction : contractions_) {
+    for (const auto [flow, step] : tiling.steps) {
+      if (!flow->is_uneven(contraction->loop())) continue;
+      lines.push_back(fmt::format("`{}` keeps its step, because its bounds depend on `{}`",
+                                  contraction->range().name, flow->range().name));
+    }
+  }
+  return lines;
+}
+
+const LaneFlow* Tilings::uneven_under(const ir::Op& loop) const {
+  for (const LaneFlow* flow : free_axes_) {
+    if (flow != nullptr && flow->is_uneven(loop)) return flow;
+  }
+  return nullptr;
+}
+
+std::vector<Tiling::Step> Tilings::steps_toward(const tb_plugin_tile& wanted,
+                                                bool only_depth) const {
   std::vector<Tiling::Step> steps;
+  // Once a range has changed, its uneven loops and branches are no longer the author's.
+  const LaneFlow* uneven = nullptr;
   // An extent between the listed ones may be far slower than either.
   const auto aim = [&](const LaneFlow* flow, int64_t from, int64_t to) {
     if (flow == nullptr) return;
     const int64_t step = flow->step() * to / from / flow->unit() * flow->unit();
     const bool suits = is_least(wanted) ? step > flow->step() : step * from == flow->step() * to;
-    if (suits && step > 0 && step != flow->step()) steps.push_back({flow, step});
+    if (!suits || step <= 0 || step == flow->step()) return;
+    if (!flow->uneven().empty()) {
+      if (uneven != nullptr || step > kMostBlocksMerged * flow->step()) return;
+      uneven = flow;
+    }
+    steps.push_back({flow, step});
   };
   if (!only_depth) {
     aim(free_axes_[0], written_.tile.rows, wanted.rows);
@@ -141,10 +178,15 @@ void Tilings::consider(const tb_plugin_tile& wanted, bool only_depth) {
     return serves(wanted, structure_.program(), *dot);
   };
   for (const LaneFlow* flow : contractions_) {
+    if (uneven != nullptr && uneven->is_uneven(flow->loop())) continue;
     if (std::ranges::all_of(flow->summed(), is_served))
       aim(flow, shape_of((*flow->summed().begin())->operands[0], {})[1], wanted.depth);
   }
-  Tiling tiling = tiling_of(std::move(steps));
+  return steps;
+}
+
+void Tilings::consider(const tb_plugin_tile& wanted, bool only_depth) {
+  Tiling tiling = tiling_of(steps_toward(wanted, only_depth));
   const Tile whole = {wanted.rows, wanted.columns, wanted.depth};
   // A special tile may be a little larger than all the others.
   const bool has_room = is_special(wanted)
@@ -157,6 +199,7 @@ void Tilings::consider(const tb_plugin_tile& wanted, bool only_depth) {
 
 bool Tilings::is_plain() const {
   if (products_ != 1 || std::ranges::count(free_axes_, nullptr) != 0) return false;
+  if (!free_axes_[0]->uneven().empty() || !free_axes_[1]->uneven().empty()) return false;
   const auto is_like_sums = [&](ir::Value tile) {
     return std::ranges::all_of(
         free_axes_, [&](const LaneFlow* flow) { return flow->axis_of(tile) != ir::kNoAxis; });
@@ -180,9 +223,13 @@ Tiling Tilings::tiling_of(std::vector<Tiling::Step> steps) const {
   // A backend cuts only a block whose columns are independent.
   const int parts = listed != nullptr && free_axes_[1] != nullptr ? std::max(listed->parts, 1) : 1;
   const Tile part = {tile.rows, std::max<int64_t>(tile.columns / parts, 1), tile.depth};
-  return {std::move(steps), tile,
-          speed_of(tile),   parts,
-          speed_of(part),   listed != nullptr && is_special(*listed)};
+  const bool spills = !is_least(listed_[0]) && outgrows(footprint_of(steps).sums, room().sums);
+  return {std::move(steps),
+          tile,
+          speed_of(tile) * (spills ? kSpilling : 1),
+          parts,
+          speed_of(part),
+          listed != nullptr && is_special(*listed)};
 }
 
 ir::Shape Tilings::shape_of(ir::Value value, std::span<const Tiling::Step> steps) const {
@@ -206,9 +253,14 @@ Tilings::Footprint Tilings::footprint_of(std::span<const Tiling::Step> steps) co
       footprint.largest = std::max(footprint.largest, lanes(result));
       if (takes_sums || op.kind == Dot) from_sums.insert(result);
     }
+    if (std::ranges::any_of(steps, [&](const auto& step) { return has_odd_trips(step, op); })) {
+      // The largest is the one whose new value is under way for long.
+      for (const ir::Value result : op.results)
+        footprint.saved = std::max(footprint.saved, lanes(result));
+    }
     if (op.kind != Dot) return;
     const ir::Op* addend = structure_.definition(op.operands[2]);
-    if (addend == nullptr || addend->kind != Dot) footprint.held += lanes(op.result());
+    if (addend == nullptr || addend->kind != Dot) footprint.sums += lanes(op.result());
     for (const ir::Value operand : {op.operands[0], op.operands[1]}) {
       // An operand that is made from sums, as attention's weights are, takes their place.
       if (from_sums.contains(operand) || !counted.insert(operand).second) continue;
@@ -216,17 +268,33 @@ Tilings::Footprint Tilings::footprint_of(std::span<const Tiling::Step> steps) co
           lanes(operand);
     }
   });
+  footprint.held += footprint.sums;
   return footprint;
 }
 
-bool Tilings::is_within(const Footprint& footprint, int64_t times) const {
+bool Tilings::has_odd_trips(const Tiling::Step& step, const ir::Op& loop) const {
+  if (loop.kind != For || !step.flow->is_uneven(loop)) return false;
+  const auto [entry, is_new] = odd_trips_.try_emplace({step.flow, step.step, &loop});
+  if (is_new) {
+    const OddTrips odd = find_odd_trips(*step.flow, loop, step.step);
+    entry->second = odd.before || odd.after;
+  }
+  return entry->second;
+}
+
+Tilings::Footprint Tilings::room() const {
   Footprint most;
   for (const tb_plugin_tile& tile : listed_) {
-    most.held = std::max(most.held, int64_t{tile.rows} * tile.columns);
+    most.sums = std::max(most.sums, int64_t{tile.rows} * tile.columns);
     most.staged = std::max(most.staged, (tile.rows + tile.columns) *
                                             int64_t{tile.depth > 0 ? tile.depth : kUsualDepth});
   }
-  return std::max(footprint.held, footprint.largest) <= times * most.held &&
+  return most;
+}
+
+bool Tilings::is_within(const Footprint& footprint, int64_t times) const {
+  const Footprint most = room();
+  return std::max(footprint.held, footprint.largest) <= times * most.sums &&
          footprint.staged <= times * kMostStaged * most.staged;
 }
 
@@ -237,7 +305,12 @@ bool Tilings::fits(const Tiling& tiling) const {
   const bool is_no_worse = tiling.tile.area() == written_.tile.area() &&
                            after.held <= before.held && after.staged <= before.staged &&
                            after.largest <= before.largest;
-  return is_no_worse || is_within(after, is_least(listed_[0]) ? kMostOverLeast : 1);
+  if (is_least(listed_[0])) return is_no_worse || is_within(after, kMostOverLeast);
+  // Threads share out the rows, so fewer rows leave no more room for each.
+  const int64_t widest = std::ranges::max(listed_, {}, &tb_plugin_tile::columns).columns;
+  const int64_t sums = std::min(room().sums, tiling.tile.rows * widest);
+  if (after.saved != 0 && outgrows(after.held + after.saved, sums)) return false;
+  return is_no_worse || is_within(after, 1);
 }
 
 const tb_plugin_tile* Tilings::find_listed(const Tile& tile) const {

@@ -58,29 +58,37 @@ class Tilings {
   bool is_slow() const { return !listed_.empty() && written_.speed < listed_[0].speed; }
   /// Why the whole tile must stay as it is written, such as "`threads` is given"; or empty.
   const std::string& why_kept() const { return why_kept_; }
-  /// For each step that must stay, a sentence.
-  const std::vector<std::string>& obstacles() const { return obstacles_; }
+  /// The flow of a free axis under which `loop` is uneven, or null.
+  const LaneFlow* uneven_under(const ir::Op& loop) const;
+  /// For each step that must stay beside those that `tiling` changes, a sentence.
+  std::vector<std::string> obstacles(const Tiling& tiling) const;
 
  private:
   /// What a block keeps on the chip, in lanes.
   struct Footprint {
+    int64_t sums = 0;
     int64_t held = 0;    ///< Sums, and operands that are computed.
+    int64_t saved = 0;   ///< The old values of carried tiles, during an odd trip.
     int64_t staged = 0;  ///< Operands that go straight from memory into a product.
     int64_t largest = 0;
   };
 
   std::string find_why_kept() const;
   void find_flows();
+  std::vector<Tiling::Step> steps_toward(const tb_plugin_tile& wanted, bool only_depth) const;
   void consider(const tb_plugin_tile& wanted, bool only_depth);
   bool is_plain() const;
   Tiling tiling_of(std::vector<Tiling::Step> steps) const;
   ir::Shape shape_of(ir::Value value, std::span<const Tiling::Step> steps) const;
   Footprint footprint_of(std::span<const Tiling::Step> steps) const;
+  /// That of the largest listed tiles.
+  Footprint room() const;
   /// Whether it is at most so many times what the listed tiles take.
   bool is_within(const Footprint& footprint, int64_t times) const;
   bool fits(const Tiling& tiling) const;
   const tb_plugin_tile* find_listed(const Tile& tile) const;
   double speed_of(const Tile& tile) const;
+  bool has_odd_trips(const Tiling::Step& step, const ir::Op& loop) const;
 
   const plan::Structure& structure_;
   const ir::Op& block_loop_;
@@ -91,6 +99,8 @@ class Tilings {
   std::deque<LaneFlow> flows_;
   std::array<const LaneFlow*, 2> free_axes_{};  ///< Those that stretch the rows, and the columns.
   std::vector<const LaneFlow*> contractions_;
+  /// What `has_odd_trips` has proved. Only the constructor asks.
+  mutable std::map<std::tuple<const LaneFlow*, int64_t, const ir::Op*>, bool> odd_trips_;
   Tiling written_;
   std::vector<Tiling> others_;
   std::string why_kept_;
