@@ -204,3 +204,23 @@ def test_blocks_that_share_no_trip_are_not_merged():
 @pytest.mark.parametrize("tile, is_retiled", [((32, 32), False), ((32, 64), True)], ids=str)
 def test_the_old_values_of_an_odd_trip_need_room(tile, is_retiled):
     assert ("retiled as 64 x" in explained(tile, width=256)) == is_retiled
+
+
+def test_a_sliding_window_has_odd_trips_at_both_ends():
+    text = explained((64, 64), source=ATTENTION.replace("(0, min(", "(max(i - 1024, 0), min("))
+    assert "retiled as 128 x 64 x 128" in text
+    assert text.count("it runs during the next trip's other work") == 1
+
+
+def test_a_bundle_holds_the_taller_block(tmp_path):
+    q, k = np.zeros((2, 3001, 32), np.float16)
+    v, o = np.ones_like(q), np.zeros(q.shape, np.float32)
+    v[2040] = np.nan
+    module = tb.compile(ATTENTION)
+    named = {"q": q, "k": k, "v": v, "o": o, "BM": 16, "BN": 16}
+    tb.build(module, tmp_path / "k.tbb", "cpu", [(module.k, named)])
+    kernel = tb.load(tmp_path / "k.tbb").k.on("cpu")
+    assert "`i` steps by 64" in str(kernel.explain_for("cpu", q, k, v, o, 16, 16))
+    kernel(q, k, v, o, 16, 16)
+    tb.synchronize()
+    assert (o[:2032] == 1).all() and np.isnan(o[2032:]).all()

@@ -97,11 +97,13 @@ class Stretcher : public plan::Rewriter {
         odd.after ? blocks_.over_all(earliest, range.stop) : blocks_.in_first(range.stop);
     const ir::Value end = blocks_.over_all(latest, range.stop);
 
-    if (odd.before)
-      add_trips(blocks_.over_all(earliest, range.start), builder().binary(earliest, start, end),
-                true);
+    if (odd.before) {
+      const ir::Value first = blocks_.over_all(earliest, range.start);
+      add_trips(first, builder().binary(earliest, start, end), true);
+    }
     add_trips(start, stop, false);
     if (odd.after) {
+      // The first trip from where the shared ones stop, or from their start if there are none.
       const ir::Value reached = builder().binary(latest, start, stop);
       const ir::Value gap = builder().binary(Mod, builder().binary(Sub, start, reached), pace);
       const ir::Value next = builder().binary(Add, reached, gap);

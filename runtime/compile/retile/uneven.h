@@ -1,13 +1,11 @@
 // A loop or a branch is *uneven* if its bounds or its condition depend on where the block starts,
 // as `range(0, i + BM, BN)` and `if i < n` do. A block of another step holds lanes of several of
-// the author's blocks, or of a part of one, and each lane must still get just what its own block
-// did.
+// the author's blocks, or a part of one, and each lane must get just what its own block did.
 //
 // A loop with no effects does nothing but change its carried tiles. So the new block takes every
 // trip that one of its blocks takes, and a lane keeps its old value in those that its own does not.
 // Whatever was computed for it there, NaN included, is dropped. Most trips are *shared* by all the
-// blocks and need no such choice, so they get a loop of their own, between those of the *odd*
-// trips:
+// blocks and need no such choice, so they get a loop of their own, between the *odd* trips:
 //
 //     first block    . . . . . . .
 //     second block     . . . . . . . .
