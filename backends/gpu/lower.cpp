@@ -7,6 +7,7 @@
 #include "backends/gpu/matrix/late_scaling.h"
 #include "backends/gpu/matrix/lower.h"
 #include "backends/gpu/matrix/turning.h"
+#include "backends/gpu/matrix/unseen_padding.h"
 
 namespace tilebound::gpu {
 namespace {
@@ -123,6 +124,7 @@ class Footprint {
 
 Lowered lower(const ir::Program& proved, const Target& target) {
   ir::Program program = proved;
+  matrix::drop_unseen_padding(program);
   matrix::pad_after_folds(program);
   matrix::scale_after_maxima(program);
   std::map<size_t, std::string> turned = matrix::turn_products(program, target);

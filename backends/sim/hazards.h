@@ -50,8 +50,8 @@ struct Touch {
   uint32_t line = 0;
   uint16_t bytes = 0;
   Use use = Use::Load;
-  bool needs_fence =
-      true;  ///< Before a product reads what it wrote, or a box replaces what it read.
+  /// Before a product reads what it wrote, or a box replaces what it read.
+  bool needs_fence = true;
 };
 
 /// The accesses to 16 aligned bytes that a later one may conflict with. Two conflict where they

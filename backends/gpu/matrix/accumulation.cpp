@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/gpu/matrix/transfers.h"
+#include "runtime/ir/uses.h"
 
 namespace tilebound::gpu::matrix {
 namespace {
@@ -12,17 +13,6 @@ using ir::Value;
 
 /// Four threads share a row of the sums.
 constexpr size_t kPartSlots = kPartColumns / 4;
-
-std::map<Value, int> count_uses(const Nesting& nesting) {
-  std::map<Value, int> uses;
-  for (const ir::Op* op : nesting.ops()) {
-    ir::for_each_operand(*op, [&](Value operand) { ++uses[operand]; });
-    for (const ir::Region& region : op->regions) {
-      for (const Value yield : region.yields) ++uses[yield];
-    }
-  }
-  return uses;
-}
 
 /// Goes outward for as long as a loop carries the sums and nothing else uses them.
 Accumulation find_accumulation(const Nesting& nesting, std::map<Value, int>& uses,
@@ -84,7 +74,7 @@ bool has_columns_along(const ir::Access& access, const ir::Op& block_loop, int r
 }  // namespace
 
 std::vector<Accumulation> find_accumulations(const Nesting& nesting) {
-  std::map<Value, int> uses = count_uses(nesting);
+  std::map<Value, int> uses = ir::count_uses(nesting.body());
   std::vector<Accumulation> all;
   for (const ir::Op* op : nesting.ops()) {
     if (op->kind == OpKind::Dot) all.push_back(find_accumulation(nesting, uses, *op));

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "runtime/ir/arithmetic.h"
+#include "runtime/ir/uses.h"
 
 namespace tilebound::gpu::matrix {
 namespace {
@@ -13,13 +14,9 @@ using ir::Value;
 
 class Rewriter {
  public:
-  explicit Rewriter(ir::Program& program) : program_(program) {
+  explicit Rewriter(ir::Program& program) : program_(program), uses_(ir::count_uses(program.body)) {
     ir::for_each_op(std::as_const(program.body), [&](const ir::Op& op) {
       if (op.kind == OpKind::Constant) constants_[op.result()] = op.as<ir::Literal>().bits;
-      ir::for_each_operand(op, [&](Value operand) { ++uses_[operand]; });
-      for (const ir::Region& region : op.regions) {
-        for (const Value yield : region.yields) ++uses_[yield];
-      }
     });
   }
 

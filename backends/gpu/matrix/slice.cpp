@@ -101,7 +101,7 @@ class Slicer {
 
 }  // namespace
 
-Nesting::Nesting(const ir::Region& body) { visit(nullptr, body); }
+Nesting::Nesting(const ir::Region& body) : body_(body) { visit(nullptr, body); }
 
 void Nesting::visit(const ir::Op* parent, const ir::Region& region) {
   for (const ir::Op& op : region.ops) {

@@ -14,6 +14,7 @@ class Nesting {
  public:
   explicit Nesting(const ir::Region& body);
 
+  const ir::Region& body() const { return body_; }
   const std::vector<const ir::Op*>& ops() const { return ops_; }  ///< In the program's order.
   bool contains(const ir::Op* op) const { return places_.contains(op); }
   /// The op whose region holds `op`; null directly in the block.
@@ -30,6 +31,7 @@ class Nesting {
 
   void visit(const ir::Op* parent, const ir::Region& region);
 
+  const ir::Region& body_;
   std::vector<const ir::Op*> ops_;
   std::map<const ir::Op*, Place> places_;
 };
