@@ -1,6 +1,7 @@
 // What the schedule and the lowering ask about the values of a program.
 #pragma once
 
+#include <optional>
 #include <vector>
 
 #include "runtime/ir/program.h"
@@ -25,6 +26,14 @@ class Dataflow {
   bool is_used(ir::Value value) const { return facts_[value.id].is_used; }
   /// Every use rounds it, or a product with it, to a float of 16 bits or fewer.
   bool is_only_narrowed(ir::Value value) const { return facts_[value.id].is_only_narrowed; }
+  /// It is certainly an `Index`, and so has not wrapped round in any lane that counts.
+  bool is_index(ir::Value value) const { return facts_[value.id].is_index; }
+  /// Every use adds 1 to it, and that sum `is_only_narrowed`.
+  bool is_only_incremented(ir::Value value) const { return facts_[value.id].is_only_incremented; }
+  /// If `op` adds 1 to a value, that value.
+  ir::Value incremented_by(const ir::Op& op) const;
+  /// The bits of a constant, or of a tile of one.
+  std::optional<ir::Bits> constant_of(ir::Value value) const;
   /// Bit `k` is set if it depends on coordinate `k` of its block loop.
   unsigned coordinates_of(ir::Value value) const { return facts_[value.id].coordinates; }
   /// No block loop writes the tensor, under this name or another.
@@ -36,7 +45,9 @@ class Dataflow {
     int formula_size = 0;
     unsigned coordinates = 0;
     bool is_used = false;
+    bool is_index = false;
     bool is_only_narrowed = true;
+    bool is_only_incremented = true;
   };
 
   void visit(const ir::Op& op);

@@ -140,6 +140,9 @@ enum class Rounding : uint8_t {
   MayFuse,      ///< A product may be fused with the sum that uses it.
   Separate,     ///< It may not, so that an `Add` gives the same bits with its operands swapped.
   Approximate,  ///< An f32 `Div` may be off by two units in the last place.
+  /// The result only serves a sigmoid or a GELU that is rounded to 16 bits. It is a `Div` by 1 or
+  /// more, or an `Erf` or `Tanh` whose sum with 1 may be off by 3e-5 of itself plus 2e-7.
+  Activation,
 };
 
 struct Instruction {

@@ -11,6 +11,24 @@ using ir::DType;
 using ir::OpKind;
 using ir::Value;
 
+namespace {
+
+Rounding rounding_of(const Dataflow& dataflow, const ir::Op& op) {
+  const Value result = op.result();
+  if (dataflow.dtype_of(result) != DType::F32) return Rounding::MayFuse;
+  if (op.kind == OpKind::Erf || op.kind == OpKind::Tanh)
+    return dataflow.is_only_incremented(result) ? Rounding::Activation : Rounding::MayFuse;
+  if (op.kind != OpKind::Div || !dataflow.is_only_narrowed(result)) return Rounding::MayFuse;
+  const ir::Op* divisor = dataflow.definition(op.operands[1]);
+  const Value term = divisor != nullptr ? dataflow.incremented_by(*divisor) : Value{};
+  const ir::Op* source = term ? dataflow.definition(term) : nullptr;
+  const bool is_power =
+      source != nullptr && (source->kind == OpKind::Exp || source->kind == OpKind::Exp2);
+  return is_power ? Rounding::Activation : Rounding::Approximate;
+}
+
+}  // namespace
+
 Values::Values(Block& block, const Dataflow& dataflow, const Schedule& schedule)
     : block_(block), builder_(block.builder), dataflow_(dataflow), schedule_(schedule) {
   const auto parameter = [&](Slot::Kind kind, size_t number, DType dtype) {
@@ -76,17 +94,49 @@ Register Values::evaluate(Value formula, const Lane& lane) {
     return evaluate(operand, source_lane(block_, op, dataflow_.shape_of(operand),
                                          dataflow_.shape_of(formula), lane));
   }
+  if ((op.kind == OpKind::Less || op.kind == OpKind::LessEqual) && lane.size() > 1 && dataflow_.is_index(op.operands[0]) &&
+      dataflow_.is_index(op.operands[1])) {
+    return compare_indices(op, lane);
+  }
   Registers operands;
   for (const Value operand : op.operands) operands.push_back(evaluate(operand, lane));
   return compute(op, std::move(operands));
 }
 
+Coordinate Values::evaluate_sum(Value formula, const Lane& lane) {
+  if (!dataflow_.is_formula(formula)) return {scalar(formula)};
+  const ir::Op& op = *dataflow_.definition(formula);
+  if (op.kind == OpKind::Arange) return {builder_.cast(lane[0].varying, DType::I64), lane[0].fixed};
+  if (moves_lanes(op.kind)) {
+    const Value operand = op.operands[0];
+    return evaluate_sum(operand, source_lane(block_, op, dataflow_.shape_of(operand),
+                                             dataflow_.shape_of(formula), lane));
+  }
+  if (op.kind != OpKind::Add && op.kind != OpKind::Sub) return {evaluate(formula, lane)};
+  const Coordinate a = evaluate_sum(op.operands[0], lane);
+  const Coordinate b = evaluate_sum(op.operands[1], lane);
+  return {builder_.binary(op.kind, a.varying, b.varying),
+          op.kind == OpKind::Add ? a.fixed + b.fixed : a.fixed - b.fixed};
+}
+
+// A matrix's mask would take two 64-bit sums and a comparison in every slot. The constants are lane
+// numbers, so the slots can share the gap between the other parts, cut off far beyond those.
+Register Values::compare_indices(const ir::Op& comparison, const Lane& lane) {
+  constexpr int64_t kWidestGap = int64_t{1} << 30;
+  const auto [low, low_fixed] = evaluate_sum(comparison.operands[0], lane);
+  const auto [high, high_fixed] = evaluate_sum(comparison.operands[1], lane);
+  const Register falls = builder_.binary(OpKind::Less, high, low);
+  const Register distance = builder_.cast(
+      builder_.select(falls, builder_.sub(low, high), builder_.sub(high, low)), DType::U64);
+  const Register size =
+      builder_.cast(builder_.binary(OpKind::Min, distance, kWidestGap), DType::I32);
+  const Register gap = builder_.select(falls, builder_.sub(builder_.i32(0), size), size);
+  return builder_.binary(comparison.kind, builder_.i32(low_fixed - high_fixed), gap);
+}
+
 Register Values::compute(const ir::Op& op, Registers operands) {
-  const DType dtype = dataflow_.dtype_of(op.result());
-  const bool is_rough =
-      op.kind == OpKind::Div && dtype == DType::F32 && dataflow_.is_only_narrowed(op.result());
-  return builder_.compute(op.kind, dtype, std::move(operands),
-                          is_rough ? Rounding::Approximate : Rounding::MayFuse);
+  return builder_.compute(op.kind, dataflow_.dtype_of(op.result()), std::move(operands),
+                          rounding_of(dataflow_, op));
 }
 
 MaskRegisters Values::mask(const ir::Mask& mask, const Layout& layout) {

@@ -40,6 +40,9 @@ class Values {
  private:
   Tile convert(const Tile& tile, const Layout& layout);
   Register evaluate(ir::Value formula, const Lane& lane);
+  /// An i64 formula as a part that a thread's slots mostly share, and a constant.
+  Coordinate evaluate_sum(ir::Value formula, const Lane& lane);
+  Register compare_indices(const ir::Op& comparison, const Lane& lane);
   Register foresee(ir::Value value, int& fuel);
   /// The element offset of lane 0, leaving out index tiles.
   Register first_offset(const ir::Access& access, const std::function<Register(ir::Value)>& scalar);

@@ -120,15 +120,21 @@ const char* float_form(ir::OpKind operation, DType dtype, gpu::Rounding rounding
     case Rsqrt: return is_f32 ? "rsqrtf({0})" : "rsqrt({0})";
     case Sin: return "bulky_sin({0})";
     case Cos: return "bulky_cos({0})";
-    case Tanh: return is_f32 ? "quick_tanh({0})" : "bulky_tanh({0})";
-    case Erf: return is_f32 ? "quick_erf({0})" : "bulky_erf({0})";
+    case Tanh:
+      if (rounding == gpu::Rounding::Activation) return "activation_tanh({0})";
+      return is_f32 ? "quick_tanh({0})" : "bulky_tanh({0})";
+    case Erf:
+      if (rounding == gpu::Rounding::Activation) return "activation_erf({0})";
+      return is_f32 ? "quick_erf({0})" : "bulky_erf({0})";
     case Pow: return "bulky_pow({0}, {1})";
     case Add:
       if (rounding != gpu::Rounding::Separate) return "{0} + {1}";
       return is_f32 ? "__fadd_rn({0}, {1})" : "__dadd_rn({0}, {1})";
     case Sub: return "{0} - {1}";
     case Mul: return "{0} * {1}";
-    case Div: return rounding == gpu::Rounding::Approximate ? "quick_div({0}, {1})" : "{0} / {1}";
+    case Div:
+      if (rounding == gpu::Rounding::Activation) return "activation_div({0}, {1})";
+      return rounding == gpu::Rounding::Approximate ? "quick_div({0}, {1})" : "{0} / {1}";
     case Min: return is_f32 ? "min_f32({0}, {1})" : "min_f64({0}, {1})";
     case Max: return is_f32 ? "max_f32({0}, {1})" : "max_f64({0}, {1})";
     case Fma: return "fma({0}, {1}, {2})";

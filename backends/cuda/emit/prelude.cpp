@@ -152,6 +152,9 @@ void add_arithmetic(std::vector<Function>& functions) {
   functions.push_back({"flushed_exp2", R"(INLINE f32 flushed_exp2(f32 x) {
   f32 r; asm("ex2.approx.ftz.f32 %0, %1;" : "=f"(r) : "f"(x)); return r;
 })"});
+  functions.push_back({"flushed_inverse", R"(INLINE f32 flushed_inverse(f32 x) {
+  f32 r; asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(r) : "f"(x)); return r;
+})"});
   functions.push_back({"quick_exp", R"(INLINE f32 quick_exp(f32 x) {
   const f32 root = flushed_exp2(x * 0x1.715476p-1f); return root * root;
 })"});
@@ -193,9 +196,21 @@ void add_activations(std::vector<Function>& functions) {
   functions.push_back({"quick_tanh", R"(INLINE f32 quick_tanh(f32 x) {
   const f32 t = fabs(x), s = x * x;
   const f32 near = ((0x1.1a7b82p-6f * s - 0x1.b28c5ap-5f) * s + 0x1.10e9fcp-3f) * s - 0x1.5554d6p-2f;
-  f32 far;
-  asm("rcp.approx.ftz.f32 %0, %1;" : "=f"(far) : "f"(flushed_exp2(t * 0x1.715476p1f) + 1));
+  const f32 far = flushed_inverse(flushed_exp2(t * 0x1.715476p1f) + 1);
   return t < 0.5f ? (near * s + 1) * x : copysignf(1 - 2 * far, x);
+})"});
+  // Next to 1, a small result's relative error does not show, so one formula serves throughout.
+  functions.push_back({"activation_erf", R"(INLINE f32 activation_erf(f32 x) {
+  const f32 t = fabs(x);
+  const f32 fit = ((-0x1.30c5bp-9f * t + 0x1.b39a76p-6f) * t - 0x1.26562cp-3f) * t - 0x1.d7e5d6p-1f;
+  return copysignf(1 - flushed_exp2((fit * t - 0x1.a09494p0f) * t), x);
+})"});
+  functions.push_back({"activation_tanh", R"(INLINE f32 activation_tanh(f32 x) {
+  return 2 * flushed_inverse(flushed_exp2(x * -0x1.715476p1f) + 1) - 1;
+})"});
+  // The inverse of a quarter of any finite divisor is a normal number.
+  functions.push_back({"activation_div", R"(INLINE f32 activation_div(f32 a, f32 b) {
+  return a * 0.25f * flushed_inverse(b * 0.25f);
 })"});
 }
 

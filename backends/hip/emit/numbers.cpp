@@ -60,7 +60,7 @@ Val compute_float(const gpu::Instruction& instruction, Val a, Val b) {
   }
   if (a.element() != Element::F32) return {};
   switch (instruction.operation) {
-    case Div: return rounding == Rounding::Approximate ? within_ulps(a / b, 2.5) : a / b;
+    case Div: return rounding == Rounding::MayFuse ? a / b : within_ulps(a / b, 2.5);
     case Exp: return power_of_two(a, std::numbers::log2e, rounding);
     case Exp2: return power_of_two(a, 1, rounding);
     case Rsqrt: return reciprocal_root(a);
