@@ -172,6 +172,12 @@ Register AccessLowering::is_whole(const Run& run) {
   return presence_.covers(run, builder_.bounded(before, 0, std::ssize(run) - 1), after);
 }
 
+Register AccessLowering::may_cut_runs() {
+  constexpr size_t kLeastRuns = 16;
+  if (runs_.size() < kLeastRuns || finds_skew_) return builder_.boolean(true);
+  return presence_.may_split_any(std::ssize(runs_[0]));
+}
+
 void AccessLowering::on_edge(const Run& run, Register is_whole, const ThreadBuilder::Body& body) {
   if (!finds_skew_ && !presence_.may_split(run)) return;
   builder_.branch(builder_.both(builder_.negation(is_whole), presence_.may_touch(run)), body);
@@ -218,14 +224,16 @@ Tile AccessLowering::load(bool is_read_only) {
                     [&] { shift_into_place(loaded, are_whole); });
   }
 
-  for (size_t r = 0; r < runs_.size(); ++r) {
-    const Run& run = runs_[r];
-    on_edge(run, are_whole[r], [&] {
-      Registers elements;
-      for (const size_t slot : run) elements.push_back(load_lane(slot, presence_.of(slot)));
-      builder_.assign(loaded[r], builder_.pack(elements));
-    });
-  }
+  builder_.branch(may_cut_runs(), [&] {
+    for (size_t r = 0; r < runs_.size(); ++r) {
+      const Run& run = runs_[r];
+      on_edge(run, are_whole[r], [&] {
+        Registers elements;
+        for (const size_t slot : run) elements.push_back(load_lane(slot, presence_.of(slot)));
+        builder_.assign(loaded[r], builder_.pack(elements));
+      });
+    }
+  });
   for (size_t r = 0; r < runs_.size(); ++r) {
     const Registers elements = builder_.unpack(loaded[r], dtype_);
     for (size_t k = 0; k < elements.size(); ++k) tile.slots[runs_[r][k]] = elements[k];

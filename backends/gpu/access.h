@@ -63,6 +63,8 @@ class AccessLowering {
   Instruction access_to_run(const Run& run, Register when);
   Register skew();
   Register is_whole(const Run& run);
+  /// One test that spares most blocks a branch for each of many runs.
+  Register may_cut_runs();
   void on_edge(const Run& run, Register is_whole, const ThreadBuilder::Body& body);
   void write(Instruction access, const Registers& values);
   void shift_into_place(const std::vector<Registers>& loaded, const Registers& are_whole);

@@ -31,6 +31,13 @@ bool Presence::may_split(const Run& run) const {
          (has_lanes() && std::ranges::any_of(run, differs));
 }
 
+Register Presence::may_split_any(int64_t length) const {
+  if (has_lanes() || lanes_.layout().is_rotated) return builder_.boolean(true);
+  const Register sides =
+      builder_.binary(ir::OpKind::Or, mask_.intervals[axis_].first, mask_.intervals[axis_].end);
+  return builder_.binary(ir::OpKind::NotEqual, builder_.binary(ir::OpKind::Mod, sides, length), 0);
+}
+
 Register Presence::covers(const Run& run, Register before, Register after) const {
   const Lane lane = lanes_.unwrapped_lane(run[0]);
   const MaskRegisters::Interval& interval = mask_.intervals[axis_];

@@ -30,6 +30,8 @@ class Presence {
   Register of(size_t slot) const;
   /// Whether some of its lanes could be present while others are not.
   bool may_split(const Run& run) const;
+  /// False if, in this very block, the mask splits no aligned run of `length` lanes.
+  Register may_split_any(int64_t length) const;
   /// True only if its lanes are consecutive and present, and so are `before` lanes before it and
   /// `after` lanes after it. Those are i32, or none for 0; with them the mask may have no `lanes`.
   Register covers(const Run& run, Register before = {}, Register after = {}) const;
