@@ -24,18 +24,21 @@ std::string bool_form(ir::OpKind operation) {
 
 /// The assembler's own is a subroutine, which takes it a quarter of its time for a matmul. This
 /// estimates the quotient in f32, rounding every step so that it errs low, and goes on with what is
-/// left. Each trip settles about 20 bits, and the last ones step by 1.
+/// left. Each trip settles about 20 bits, and the last ones step by 1. A small grid's divisions
+/// mostly need no trip, and a short kernel would notice one.
 std::string wide_division_form(bool gives_remainder) {
   const std::string start =
       "{{ .reg .b64 q, r, d, s; .reg .f32 x, y; .reg .pred p; "
-      "setp.ne.u64 p, {2}, 0; selp.b64 r, {1}, 0, p; selp.b64 d, {2}, 1, p; mov.b64 q, 0; "
+      "setp.ne.u64 p, {2}, 0; selp.b64 r, {1}, 0, p; selp.b64 d, {2}, 1, p; "
+      "setp.eq.u64 p, d, 1; selp.b64 q, r, 0, p; selp.b64 r, 0, r, p; "
+      "setp.lt.u64 p, r, d; @p bra done; "
       "cvt.rp.f32.u64 y, d; rcp.approx.ftz.f32 y, y; mul.rz.f32 y, y, 0f3F7FFFF8; ";
   const std::string trip =
       " cvt.rz.f32.u64 x, r; mul.rz.f32 x, x, y; cvt.rzi.u64.f32 s, x; "
       "setp.ge.u64 p, r, d; @p max.u64 s, s, 1; "
       "add.u64 q, q, s; mul.lo.u64 s, s, d; sub.u64 r, r, s; setp.ge.u64 p, r, d; ";
-  return fmt::format("{}again: {}{}@p bra again; mov.b64 {{0}}, {}; }}}}", start, kNoUnrolling,
-                     trip, gives_remainder ? 'r' : 'q');
+  return fmt::format("{}again: {}{}@p bra again; done: mov.b64 {{0}}, {}; }}}}", start,
+                     kNoUnrolling, trip, gives_remainder ? 'r' : 'q');
 }
 
 /// A divisor of 0 gives 0.
