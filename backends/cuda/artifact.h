@@ -10,6 +10,8 @@ struct Artifact {
   int arch = 0;  ///< Such as 90.
   Code code;
   gpu::LaunchPlan plan;
+  /// Before format 4, a kernel with clusters did not wait for an earlier launch by itself.
+  bool clusters_await_earlier_launch = true;
 };
 
 std::string write_artifact(Artifact artifact);

@@ -64,6 +64,11 @@ Executable::Executable(const Driver& driver, const gpu::DeviceContext& context, 
     kernels_.push_back({function, recipe, int64_t{multiprocessors} * std::max(each, 1),
                         count_resident_clusters(function, recipe)});
   }
+  // Of several, the first to run, which an empty grid may make any, starts in the stream's order.
+  if (!starts_early_ || kernels_.size() != 1) return;
+  const gpu::Recipe& only = kernels_[0].recipe;
+  overlaps_earlier_launch_ = overlaps_earlier_launch(only) &&
+                             (only.cluster == 1 || artifact.clusters_await_earlier_launch);
 }
 
 int Executable::count_resident_clusters(gpu::Function function, const gpu::Recipe& recipe) const {
@@ -82,9 +87,7 @@ int Executable::count_resident_clusters(gpu::Function function, const gpu::Recip
 void Executable::launch(const sdk::Launch& launch) const {
   const gpu::SlotValues values(plan_, launch);
   const gpu::InContext in_context(context_);
-  // Of several, the first to run, which an empty grid may make any, starts in the stream's order.
-  bool may_start_early =
-      starts_early_ && kernels_.size() == 1 && overlaps_earlier_launch(kernels_[0].recipe);
+  bool may_start_early = overlaps_earlier_launch_;
   for (const Kernel& kernel : kernels_)
     launch_kernel(kernel, values, launch.stream, may_start_early);
 }

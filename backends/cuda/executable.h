@@ -34,6 +34,7 @@ class Executable final : public sdk::Executable {
   gpu::LaunchPlan plan_;
   gpu::FaultArguments faults_;
   bool starts_early_;
+  bool overlaps_earlier_launch_ = false;
   std::vector<Kernel> kernels_;
 };
 

@@ -16,8 +16,7 @@ inline bool starts_early(int architecture) { return architecture >= 90; }
 /// Whether the only kernel of a program also does so beside whatever precedes its launch, and sets
 /// up its signals meanwhile. Smaller blocks would crowd onto the first multiprocessors to be free.
 inline bool overlaps_earlier_launch(const gpu::Recipe& recipe) {
-  return recipe.is_persistent && recipe.threads == 3 * gpu::kWaveGroupThreads &&
-         recipe.cluster == 1;
+  return recipe.is_persistent && recipe.threads == 3 * gpu::kWaveGroupThreads;
 }
 
 /// Compile it with `--std=c++17`. Shared memory is dynamic, and hardware blocks have one axis.

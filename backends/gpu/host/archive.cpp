@@ -15,27 +15,27 @@ LaunchPlan LaunchPlan::for_program(const ir::Program& program) {
 }
 
 Archive::Archive(std::string_view name, uint8_t version) : is_reading_(false) {
-  heading(name, version);
+  heading(name, version, version);
 }
 
-Archive::Archive(std::string_view name, uint8_t version, std::string_view bytes)
+Archive::Archive(std::string_view name, uint8_t version, std::string_view bytes, uint8_t oldest)
     : is_reading_(true), unread_(bytes) {
-  heading(name, version);
+  heading(name, version, std::min(oldest, version));
 }
 
-void Archive::heading(std::string_view name, uint8_t version) {
+void Archive::heading(std::string_view name, uint8_t version, uint8_t oldest) {
   std::array<char, 7> own{};
   name.copy(own.data(), own.size());
   std::array<char, 7> found = own;
   transfer(found.data(), found.size());
   expect(found == own);
-  uint8_t found_version = version;
-  transfer(&found_version, 1);
-  if (found_version == version) return;
-  const bool is_newer = found_version > version;
+  version_ = version;
+  transfer(&version_, 1);
+  if (version_ >= oldest && version_ <= version) return;
+  const bool is_newer = version_ > version;
   throw Error(ErrorCode::Plugin, "the compiled kernel was made by {} release",
               is_newer ? "a newer" : "an older")
-      .with_note(fmt::format("its format is {}, and this backend reads {}", found_version, version))
+      .with_note(fmt::format("its format is {}, and this backend reads {}", version_, version))
       .with_fix(is_newer ? "update Tilebound, or compile it again" : "compile it again");
 }
 

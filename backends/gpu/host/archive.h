@@ -34,8 +34,11 @@ class Archive {
   /// those of a `LaunchPlan` included, or what a kernel expects of the host does. Bundles keep
   /// artifacts, so whoever raises it must go on reading the earlier one.
   Archive(std::string_view name, uint8_t version);
-  /// For reading.
-  Archive(std::string_view name, uint8_t version, std::string_view bytes);
+  /// For reading that version, or any from `oldest` on.
+  Archive(std::string_view name, uint8_t version, std::string_view bytes,
+          uint8_t oldest = UINT8_MAX);
+
+  uint8_t version() const { return version_; }
 
   template <typename T>
   void number(T& value) {
@@ -60,7 +63,7 @@ class Archive {
   std::string finish();
 
  private:
-  void heading(std::string_view name, uint8_t version);
+  void heading(std::string_view name, uint8_t version, uint8_t oldest);
   void transfer(void* data, size_t size);
   void slot(Slot& slot, const LaunchPlan& plan);
   void slots(std::vector<Slot>& slots, const LaunchPlan& plan);
@@ -68,6 +71,7 @@ class Archive {
   void recipe(Recipe& recipe, const LaunchPlan& plan);
 
   bool is_reading_;
+  uint8_t version_ = 0;
   std::string_view unread_;
   std::string written_;
 };
