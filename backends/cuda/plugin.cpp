@@ -16,6 +16,7 @@ const tb_plugin* tb_plugin_entry() {
       kOptions, {.product_row_alignment = 32,
                  .hints = kHints,
                  .product_tiles = tilebound::gpu::kNvidiaTiles,
-                 .parallel_blocks = tilebound::gpu::kNvidiaMultiprocessors});
+                 .parallel_blocks = tilebound::gpu::kNvidiaMultiprocessors,
+                 .can_share_tiles = true});
   return &table;
 }

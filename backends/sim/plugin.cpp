@@ -148,6 +148,7 @@ const tb_plugin* tb_plugin_entry() {
   static const tb_plugin table = tilebound::sdk::make_table<tilebound::sim::Backend>(
       {}, {.product_row_alignment = 32,
            .product_tiles = tilebound::gpu::kNvidiaTiles,
-           .parallel_blocks = tilebound::gpu::kNvidiaMultiprocessors});
+           .parallel_blocks = tilebound::gpu::kNvidiaMultiprocessors,
+           .can_share_tiles = true});
   return &table;
 }

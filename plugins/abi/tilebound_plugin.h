@@ -247,6 +247,10 @@ typedef struct tb_plugin {
   size_t product_tile_count;
   /// How many blocks of such a tile a typical device runs at a time, which make one round.
   size_t parallel_blocks;
+  /// Not 0 if neighbouring blocks can fetch a tile once for both. Where a plain matmul's rows are
+  /// aligned to 16 bytes and no further, the runtime then sets its block loop's `shares_tiles` in
+  /// place of copying them.
+  size_t can_share_tiles;
 } tb_plugin;
 
 /// The table lives for as long as the plugin is loaded.

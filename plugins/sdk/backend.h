@@ -138,6 +138,7 @@ struct Preferences {
   std::span<const tb_plugin_hint> hints;
   std::span<const tb_plugin_tile> product_tiles;
   size_t parallel_blocks = 0;
+  bool can_share_tiles = false;
 };
 
 namespace detail {

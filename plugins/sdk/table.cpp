@@ -236,6 +236,7 @@ tb_plugin detail::make_table(decltype(tb_plugin::create) create,
   table.product_tiles = preferences.product_tiles.data();
   table.product_tile_count = preferences.product_tiles.size();
   table.parallel_blocks = preferences.parallel_blocks;
+  table.can_share_tiles = preferences.can_share_tiles ? 1 : 0;
   table.destroy = [](tb_plugin_backend* self) { delete self; };
   add_compiler(table);
   add_devices(table);

@@ -26,6 +26,8 @@ constexpr size_t kMostLoops = 16;
 constexpr double kFewestElements = 1 << 14;
 constexpr double kFewestElementsInVectors = 1 << 20;
 constexpr double kFewestReadsInVectors = 12;
+/// Elements, over the whole launch. A shorter one does not keep the cache busy.
+constexpr double kFewestReadsToShare = 1 << 24;
 
 constexpr int64_t kLongRow = 512;
 constexpr std::array<int64_t, 2> kLongRowTile = {1, 2048};
@@ -58,6 +60,29 @@ std::vector<ir::Value> trips_around(const plan::Structure& structure, const ir::
   std::erase_if(counts, [&](ir::Value count) { return !structure.is_top_level(count); });
   counts.resize(std::min(counts.size(), kMostLoops));
   return counts;
+}
+
+/// Whether the program has one product, of two 16-bit loads, whose trips every block takes. A fault
+/// could stop one block while its neighbour waits for it.
+bool is_plain_matmul(const plan::Structure& structure) {
+  int products = 0;
+  bool is_plain = true;
+  ir::for_each_op(structure.program().body, [&](const ir::Op& op) {
+    is_plain &= op.kind != Check && op.kind != Content && op.kind != Report;
+    if (ir::is_access(op.kind))
+      is_plain &= std::ranges::none_of(op.as<ir::Access>().axes, &ir::AccessAxis::faults);
+    if (op.kind != Dot) return;
+    ++products;
+    for (const ir::Value tile : {op.operands[0], op.operands[1]}) {
+      is_plain &= load_behind(structure, tile) != nullptr &&
+                  ir::bits_of(structure.program().type_of(tile).dtype) == 16;
+    }
+    const ir::Op* owner = structure.scope_of(op).owner;
+    for (; owner->kind != BlockLoop; owner = structure.scope_of(*owner).owner)
+      is_plain &= owner->kind == For && structure.is_top_level(owner->as<ir::Range>().count);
+    is_plain &= owner->as<ir::Grid>().cluster == 0 && owner->as<ir::Grid>().ranges.size() > 1;
+  });
+  return is_plain && products == 1;
 }
 
 class Repacker : public plan::Rewriter {
@@ -203,23 +228,31 @@ ProductOperands::ProductOperands(const ir::Program& program) {
                            ir::lane_count(access.shape), ir::ScalarProgram(program, sizes)});
     }
   });
+  is_plain_matmul_ = structure && is_plain_matmul(*structure);
 }
 
-bool ProductOperands::choose(std::span<const ir::Bits> launch_inputs, int row_alignment,
+bool ProductOperands::choose(std::span<const ir::Bits> launch_inputs, RowPreference preference,
                              std::span<Repack> by_tensor) const {
-  bool any = false;
+  const bool can_share = preference.can_share_tiles && is_plain_matmul_;
+  bool shares = false;
   for (const Operand& operand : operands_) {
     std::array<ir::Bits, 1 + 2 * ir::kMaxRank + kMostLoops> room;
     const std::span sizes(room.data(), operand.sizes.output_count());
     operand.sizes.run(launch_inputs, sizes);
-    by_tensor[operand.tensor] = choose(operand, sizes, row_alignment);
-    any = any || static_cast<bool>(by_tensor[operand.tensor]);
+    const auto [repack, has_vectors, elements, elements_read] =
+        examine(operand, sizes, preference.alignment);
+    if (has_vectors && can_share) {
+      shares |= repack && elements_read >= kFewestReadsToShare;
+    } else if (!has_vectors || (elements >= kFewestElementsInVectors &&
+                                elements_read >= kFewestReadsInVectors * elements)) {
+      by_tensor[operand.tensor] = repack;
+    }
   }
-  return any;
+  return shares;
 }
 
-Repack ProductOperands::choose(const Operand& operand, std::span<const ir::Bits> sizes,
-                               int row_alignment) {
+ProductOperands::Rows ProductOperands::examine(const Operand& operand,
+                                               std::span<const ir::Bits> sizes, size_t alignment) {
   const auto lengths = sizes.subspan(1, operand.rank);
   const auto strides = sizes.subspan(1 + operand.rank, operand.rank);
   int unit_axis = ir::kNoAxis;
@@ -244,16 +277,24 @@ Repack ProductOperands::choose(const Operand& operand, std::span<const ir::Bits>
   auto elements_read = static_cast<double>(operand.lanes);
   for (const ir::Bits trips : sizes.subspan(1 + 2 * operand.rank))
     elements_read *= static_cast<double>(trips);
-  const bool pays =
-      row_starts % kVectorBytes != 0 ||
-      (row_starts % row_alignment != 0 && row_bytes >= int64_t{kLeastUnitsInRow} * row_alignment &&
-       elements >= kFewestElementsInVectors && elements_read >= kFewestReadsInVectors * elements);
-  if (!pays || elements_read == 0) return {};
-  return {static_cast<int8_t>(unit_axis), static_cast<int64_t>(lengths[unit_axis]) < kLongRow};
+  const bool has_vectors = row_starts % kVectorBytes == 0;
+  const bool straddles = row_starts % alignment != 0 &&
+                         std::cmp_greater_equal(row_bytes, kLeastUnitsInRow * alignment);
+  if ((has_vectors && !straddles) || elements_read == 0) return {};
+  return {{static_cast<int8_t>(unit_axis), static_cast<int64_t>(lengths[unit_axis]) < kLongRow},
+          has_vectors,
+          elements,
+          elements_read};
 }
 
-ir::Program repack(const ir::Program& lowered, std::span<const Repack> by_tensor) {
-  return Repacker(lowered, by_tensor).run();
+ir::Program repack(const ir::Program& lowered, std::span<const Repack> by_tensor,
+                   bool shares_tiles) {
+  ir::Program program = Repacker(lowered, by_tensor).run();
+  for (ir::Op& op : program.body.ops) {
+    if (op.kind == BlockLoop && has_product(op.regions[0]))
+      op.as<ir::Grid>().shares_tiles = shares_tiles;
+  }
+  return program;
 }
 
 }  // namespace tilebound::compile

@@ -140,12 +140,14 @@ Specialisation::Specialisation(const Specialisation& plain, Retiling retiling,
   }
 }
 
-Specialisation::Specialisation(const Specialisation& plain, std::span<const Repack> repacks)
+Specialisation::Specialisation(const Specialisation& plain, std::span<const Repack> repacks,
+                               bool shares_tiles)
     : key_(plain.key_),
       source_(plain.source_),
       repacks_(repacks.begin(), repacks.end()),
+      shares_tiles_(shares_tiles),
       retiling_(plain.retiling_) {
-  prove(repack(plain.proof_.lowered.value(), repacks));
+  prove(repack(plain.proof_.lowered.value(), repacks, shares_tiles));
 }
 
 Specialisation::Specialisation(const Origin& origin, Pins pins, Retiling retiling)
@@ -219,10 +221,13 @@ void Specialisation::check_launch(std::span<const ir::Bits> inputs) const {
 }
 
 const Specialisation& Specialisation::find_repacked(std::span<const ir::Bits> inputs,
-                                                    size_t row_alignment) const {
+                                                    RowPreference preference) const {
   std::array<Repack, kMaxParameters> room{};
   const std::span<Repack> wanted(room.data(), key_.tensors.size());
-  if (!operands_.choose(inputs, static_cast<int>(row_alignment), wanted)) return *this;
+  // A bundle has no such form, and the blocks of a share may not all take the same trips.
+  preference.can_share_tiles &= origin_.stored == nullptr && !key_.is_confined;
+  const bool shares = operands_.choose(inputs, preference, wanted);
+  if (!shares && std::ranges::none_of(wanted, &Repack::operator bool)) return *this;
   Origin origin = origin_;
   if (origin.stored != nullptr) {
     origin.form = nearest_form(origin, wanted);
@@ -230,11 +235,11 @@ const Specialisation& Specialisation::find_repacked(std::span<const ir::Bits> in
     std::ranges::copy(origin.form->repacks, wanted.begin());
   }
   const auto matches = [&](const Specialisation& other) {
-    return std::ranges::equal(other.repacks_, wanted);
+    return std::ranges::equal(other.repacks_, wanted) && other.shares_tiles_ == shares;
   };
   const Specialisation& found = repacked_.find_or_add(mutex_, matches, [&] {
     return origin.form != nullptr ? Specialisation(origin, Pins(), retiling_)
-                                  : Specialisation(*this, wanted);
+                                  : Specialisation(*this, wanted, shares);
   });
   // Repacking is only for speed, so it is never why a launch is refused.
   return found.refusal_ ? *this : found;

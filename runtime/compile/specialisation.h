@@ -22,8 +22,8 @@ class Specialisation {
   /// Throws if the kernel cannot be lowered.
   Specialisation(const Source& source, const language::Kernel& kernel, const Request& request);
 
-  /// `plain`, with some inputs repacked.
-  Specialisation(const Specialisation& plain, std::span<const Repack> repacks);
+  /// `plain`, with some inputs repacked, or with blocks that share their tiles.
+  Specialisation(const Specialisation& plain, std::span<const Repack> repacks, bool shares_tiles);
 
   using Retiling = std::shared_ptr<const bundle::Retiling>;
   /// `plain` with other tiles, as `rewrite` gives or refuses it.
@@ -46,10 +46,11 @@ class Specialisation {
     return key_.matches(request) && (!request.inputs || pins_.hold(*request.inputs));
   }
 
-  /// The one to use on a backend with this `product_row_alignment`, which is often this one.
+  /// The one to use on a backend with this preference, which is often this one.
   const Specialisation& with_paying_repacks(std::span<const ir::Bits> inputs,
-                                            size_t row_alignment) const {
-    return row_alignment == 0 || operands_.empty() ? *this : find_repacked(inputs, row_alignment);
+                                            RowPreference preference) const {
+    return preference.alignment == 0 || operands_.empty() ? *this
+                                                          : find_repacked(inputs, preference);
   }
   /// By tensor parameter, or empty.
   const std::vector<Repack>& repacks() const { return repacks_; }
@@ -101,7 +102,8 @@ class Specialisation {
   void prove(ir::Program lowered);
   void check(ir::Program lowered);
   void flatten_sizes();
-  const Specialisation& find_repacked(std::span<const ir::Bits> inputs, size_t row_alignment) const;
+  const Specialisation& find_repacked(std::span<const ir::Bits> inputs,
+                                      RowPreference preference) const;
   const Variant* find_variant(const Facts& facts) const {
     return variants_.find([&](const Variant& variant) { return variant.facts() == facts; });
   }
@@ -124,6 +126,7 @@ class Specialisation {
   SharedSource source_;
 
   std::vector<Repack> repacks_;
+  bool shares_tiles_ = false;
   mutable host::AppendList<Specialisation> repacked_;
 
   Retiling retiling_;

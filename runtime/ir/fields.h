@@ -59,11 +59,15 @@ inline constexpr auto kFields<Range> = std::tuple{
     Field{"name", &Range::name}, Field{"start", &Range::start}, Field{"stop", &Range::stop},
     Field{"step", &Range::step}, Field{"count", &Range::count}};
 template <>
-inline constexpr auto kFields<Grid> =
-    std::tuple{Field{"ranges", &Grid::ranges},       Field{"condition", &Grid::condition},
-               Field{"is_helper", &Grid::is_helper}, Field{"is_points", &Grid::is_points},
-               Field{"threads", &Grid::threads},     Field{"stages", &Grid::stages},
-               Field{"group", &Grid::group},         Field{"cluster", &Grid::cluster}};
+inline constexpr auto kFields<Grid> = std::tuple{Field{"ranges", &Grid::ranges},
+                                                 Field{"condition", &Grid::condition},
+                                                 Field{"is_helper", &Grid::is_helper},
+                                                 Field{"is_points", &Grid::is_points},
+                                                 Field{"threads", &Grid::threads},
+                                                 Field{"stages", &Grid::stages},
+                                                 Field{"group", &Grid::group},
+                                                 Field{"cluster", &Grid::cluster},
+                                                 Field{"shares_tiles", &Grid::shares_tiles}};
 template <>
 inline constexpr auto kFields<Literal> = std::tuple{Field{"bits", &Literal::bits}};
 template <>

@@ -171,6 +171,9 @@ struct Grid {
   int stages = 0;
   int group = 0;
   int cluster = 0;
+  /// Its operands are costly to fetch, so neighbours should share them. Unlike `cluster`, this asks
+  /// nothing of the grid or the device.
+  bool shares_tiles = false;
 
   bool operator==(const Grid&) const = default;
 };

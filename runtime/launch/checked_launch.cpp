@@ -299,8 +299,10 @@ void CheckedLaunch::decide_variant(const Kernel& kernel, const CheckOptions& opt
 
 void CheckedLaunch::choose_repacks(std::span<const ir::Bits> inputs, const CheckOptions& options) {
   if (const host::Backend* known = backend(options)) {
-    specialisation_ =
-        &specialisation_->with_paying_repacks(inputs, known->plugin()->product_row_alignment);
+    const tb_plugin& table = known->plugin().table();
+    specialisation_ = &specialisation_->with_paying_repacks(
+        inputs,
+        {table.product_row_alignment, table.can_share_tiles != 0 && !options.is_for_bundle});
   }
 }
 

@@ -27,6 +27,7 @@ struct CheckOptions {
   Purpose purpose = Purpose::Run;
   const host::Backend* backend = nullptr;  ///< Of an explanation that has a target but no device.
   const Choice* choice = nullptr;          ///< In place of the tuner's.
+  bool is_for_bundle = false;              ///< So its blocks do not share their tiles.
   bool keeps_tiles = false;                ///< Only for an explanation.
   /// Takes the lines that say why the author's tiles are kept, if they are.
   std::vector<std::string>* why_kept = nullptr;

@@ -22,7 +22,7 @@ void describe_repacks(const CheckedLaunch& checked, std::vector<std::string>& li
     lines.push_back(
         fmt::format("`{}` is copied into aligned rows first", checked.binding().tensors[k].name()));
   }
-  if (repacks.empty()) return;
+  if (std::ranges::none_of(repacks, &compile::Repack::operator bool)) return;
   lines.push_back(
       fmt::format("the launch takes {} bytes of workspace", checked.slots().scratch_bytes));
 }

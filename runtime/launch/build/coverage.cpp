@@ -261,7 +261,7 @@ class Coverer {
                  const DenseLaunch& launch, size_t target) {
     const BoundSample bound(kernel_, launch.sample);
     const Specialisation& form = tiled.with_paying_repacks(
-        bound.inputs(), targets_[target].backend->plugin()->product_row_alignment);
+        bound.inputs(), {targets_[target].backend->plugin()->product_row_alignment});
     if (&form != &tiled) {
       add_general(plain, form, target);
       add(plain, form, facts_of(form, bound, launch.has_whole_tiles), target);
@@ -276,6 +276,7 @@ class Coverer {
     CheckOptions options = {.purpose = Purpose::Explain,
                             .backend = targets_[target].backend,
                             .choice = &choice,
+                            .is_for_bundle = true,
                             .keeps_tiles = true};
     const CheckedLaunch written(kernel_, nullptr, given, options);
     const Binding& binding = written.binding();
