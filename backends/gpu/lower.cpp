@@ -3,6 +3,7 @@
 #include "backends/gpu/body.h"
 #include "backends/gpu/grid.h"
 #include "backends/gpu/layout_report.h"
+#include "backends/gpu/matrix/early_loads.h"
 #include "backends/gpu/matrix/late_padding.h"
 #include "backends/gpu/matrix/late_scaling.h"
 #include "backends/gpu/matrix/lower.h"
@@ -128,6 +129,7 @@ Lowered lower(const ir::Program& proved, const Target& target) {
   matrix::pad_after_folds(program);
   matrix::scale_after_maxima(program);
   std::map<size_t, std::string> turned = matrix::turn_products(program, target);
+  matrix::load_vectors_early(program, target);
   const Dataflow dataflow(program);
   Lowered lowered;
   bool follows_fault_site = false;

@@ -87,8 +87,7 @@ struct Recipe {
   /// with as many hardware blocks as run at a time, or as the counts give if that is fewer.
   bool is_persistent = false;
   std::vector<TensorMap> tensor_maps;  ///< At most 16.
-  /// A persistent kernel's hardware blocks run in clusters of this many neighbours, in the launches
-  /// whose counts give a multiple of it.
+  /// A persistent kernel's hardware blocks run in clusters of this many neighbours.
   int cluster = 1;
   /// It may run beside all earlier block loops of its program.
   bool is_independent = false;
@@ -125,11 +124,12 @@ void for_each_grid_part(const Recipe& recipe, const ValueOf& value_of, const Lau
   GridPart part;
   auto& [origin, size, cluster] = part;
   if (recipe.is_persistent) {
-    if (recipe.cluster > 1 && resident_clusters > 0 && whole[0] % recipe.cluster == 0) {
+    if (recipe.cluster > 1 && resident_clusters > 0) {
       cluster = recipe.cluster;
       resident = resident_clusters * cluster;
     }
-    whole[0] = std::min({whole[0], resident, recipe.max_grid[0] / cluster * cluster});
+    const int64_t clusters = (std::min(whole[0], resident) + cluster - 1) / cluster;
+    whole[0] = std::min(clusters, recipe.max_grid[0] / cluster) * cluster;
   }
   for (origin[2] = 0; origin[2] < whole[2]; origin[2] += size[2]) {
     for (origin[1] = 0; origin[1] < whole[1]; origin[1] += size[1]) {

@@ -102,13 +102,13 @@ TEST_F(CudaDevice, FillsTheDeviceWithAPersistentKernel) {
   EXPECT_THAT(state.launches.at(1).grid, ElementsAre(3, 1, 1));
 }
 
-TEST_F(CudaDevice, LaunchesClustersWhereTheBlocksMakeWholeOnes) {
+TEST_F(CudaDevice, RoundsTheBlocksUpToWholeClusters) {
   recipe.is_persistent = true;
   recipe.cluster = 4;
-  for (const uint64_t blocks : {1000, 8, 1001}) launch(*load(), blocks);
+  for (const uint64_t blocks : {1000, 8, 5}) launch(*load(), blocks);
   std::vector<std::array<unsigned, 2>> seen;
   for (const StandIn::Launch& each : state.launches) seen.push_back({each.grid[0], each.cluster});
-  EXPECT_THAT(seen, ElementsAre(ElementsAre(12, 4), ElementsAre(8, 4), ElementsAre(14, 1)));
+  EXPECT_THAT(seen, ElementsAre(ElementsAre(12, 4), ElementsAre(8, 4), ElementsAre(8, 4)));
 }
 
 TEST_F(CudaDevice, RefusesAClusterThatTheDeviceCannotRun) {
@@ -127,6 +127,18 @@ TEST_F(CudaDevice, OnlyAKernelThatFollowsOneOfItsOwnLaunchStartsEarly) {
   std::vector<bool> seen;
   for (const StandIn::Launch& each : state.launches) seen.push_back(each.starts_early);
   EXPECT_THAT(seen, ElementsAre(false, true, false, false));
+}
+
+TEST_F(CudaDevice, AnOlderKernelWithClustersDoesNotStartEarly) {
+  recipe.threads = 384;
+  recipe.is_persistent = true;
+  recipe.cluster = 2;
+  std::string bytes = write_artifact(artifact);
+  for (const char version : {4, 3}) {
+    bytes[7] = version;
+    launch(*device->load(bytes, 77), 5);
+    EXPECT_EQ(state.launches.back().starts_early, version == 4);
+  }
 }
 
 TEST_F(CudaDevice, EncodesTheTensorMapsThatTheEngineCanFollow) {

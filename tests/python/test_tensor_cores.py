@@ -195,6 +195,27 @@ def test_a_cluster_shares_tiles_where_its_blocks_are_abreast(
     check_matmul(device, a, b, BN=32, BK=32, stages=2, group=group, cluster=cluster)
 
 
+@pytest.mark.parametrize("transposed", [False, True])
+@pytest.mark.parametrize(
+    "bn, rows, columns", [(128, 3, 152), (128, 5, 150), (192, 1, 200), (192, 2, 184), (128, 6, 120)]
+)
+def test_pairs_may_end_in_parts_or_with_one_block_over(device, transposed, bn, rows, columns):
+    a = matrix(64 * rows - 3, 100, np.float16)
+    b = matrix(100, columns, np.float16, transposed, seed=1)
+    check_matmul(device, a, b, np.float16, BN=bn, BK=32, stages=2, group=4, cluster=2)
+
+
+@pytest.mark.parametrize("m, n", [(2056, 4008), (4200, 4360), (4360, 1928), (129, 16392)])
+def test_rows_that_straddle_sectors_are_shared_and_not_copied(device, m, n):
+    a, b = (np.random.default_rng(0).integers(-1, 2, shape) for shape in [(m, 520), (520, n)])
+    a, b, c = np.float16(a), np.float16(b), np.zeros((m, n), np.float16)
+    text = schedule(tb.kernels.matmul, "sim:wave32", a, b, c)
+    assert "clusters of 2" in text and "workspace" not in text
+    if device.is_gpu:
+        device.run(tb.kernels.matmul, a, b, c)
+        np.testing.assert_array_equal(c, np.float32(a) @ np.float32(b))
+
+
 def test_a_cluster_stays_in_step_without_the_copy_engine(device):
     a, b = matrix(250, 100, np.float16), matrix(100, 96, np.float16, seed=1)[::-1]
     check_matmul(device, a, b, BN=32, BK=32, stages=2, cluster=2)
@@ -251,20 +272,22 @@ def test_repacked_rows_end_in_zeros(device, transposed):
 
 @pytest.mark.parametrize("transposed", [False, True])
 @pytest.mark.parametrize("m, n", [(136 + 5, 128 + 9), (136 + 33, 128 + 65)])
-def test_zeros_past_an_edge_last_only_as_long_as_their_block(device, transposed, m, n):
+@pytest.mark.parametrize("cluster", [1, 2])
+def test_zeros_past_an_edge_last_only_as_long_as_their_block(device, transposed, m, n, cluster):
     a, b = matrix(m, 150, np.float16, transposed), matrix(150, n, np.float16, transposed, seed=1)
     c = np.zeros((5, 272, 256), np.float16)
     expected = c.copy()
     expected[:, :m, :n] = wide(a) @ wide(b)
-    device.run(PADDED, a, b, c, BM=128 if transposed else 136)
+    device.run(PADDED, a, b, c, BM=128 if transposed else 136, cluster=cluster)
     np.testing.assert_array_equal(c, expected)
 
 
 PADDED = tb.compile("""
 @kernel
-def k(a: In[f16, 2], b: In[f16, 2], c: Out[f16, 3], BM: Const):
+def k(a: In[f16, 2], b: In[f16, 2], c: Out[f16, 3], BM: Const, cluster: Const):
     require(b.shape[0] == a.shape[1])
-    for n, i, j in grid(c.shape[0], range(0, c.shape[1], BM), range(0, c.shape[2], 128), stages=2):
+    for n, i, j in grid(c.shape[0], range(0, c.shape[1], BM), range(0, c.shape[2], 128), stages=2,
+                        cluster=cluster):
         acc = zeros((BM, 128), f32)
         for k in range(0, a.shape[1], 32):
             acc += pad(a[i:i+BM, k:k+32], 0) @ pad(b[k:k+32, j:j+128], 0)
@@ -400,6 +423,30 @@ def top(q: In[f16, 2], k: In[f16, 2], out: Out[f32, 2], scale: f32):
     s = s.reshape(64, 3, 32)
     with np.errstate(invalid="ignore"):
         np.testing.assert_array_equal(out, (s + s.max(2, keepdims=True)).max(1))
+
+
+@pytest.mark.parametrize("rows, shifts", [(40, False), (64, False), (40, True)])
+def test_absent_rows_are_padded_wherever_a_store_could_see_them(device, rows, shifts):
+    """With `shifts`, each trip stores more rows, of the maxima that the trip before took."""
+    kernel = tb.compile("""
+@kernel
+def tops(q: In[f16, 2], k: In[f16, 2], out: Out[f32, 2], shifts: Const):
+    if shifts:
+        require(out.shape[1] == q.shape[0])
+    for _ in grid(1):
+        top = full((64,), 9, f32)
+        for n in range(2):
+            end = 20 + 10 * n if shifts else q.shape[0]
+            out.at[n, : end if shifts else out.shape[1]][0:64] = top
+            top = max(pad(q.at[:end][0:64, 0:16] @ k[0:32, 0:16].T, -5), axis=1)
+""").tops
+    q, k = matrix(40, 16, np.float16), matrix(32, 16, np.float16, seed=1)
+    out, expected = np.zeros((2, 2, rows), np.float32)
+    device.run(kernel, q, k, out, shifts)
+    first, second = (20, 30) if shifts else (40, rows)
+    expected[0, : first if shifts else rows], expected[1, :second] = 9, -5
+    expected[1, :first] = (wide(q) @ wide(k).T).max(1)[:first]
+    np.testing.assert_array_equal(out, expected)
 
 
 @pytest.mark.parametrize("name", ["erf", "tanh"])

@@ -86,16 +86,14 @@ void plan_accumulation(const Dataflow& dataflow, const Nesting& nesting, const i
                        Pipeline& pipeline) {
   if (pipeline.products.size() != 1) return;
   const auto& [dot, product] = *pipeline.products.begin();
-  const ir::DType element = product.shape.element;
-  // Sums of 8-bit floats are added up outside the tensor cores.
-  if (!product.is_group() || (ir::is_float(element) && ir::bits_of(element) == 8)) return;
+  if (!product.is_group() || is_f8(product.shape.element)) return;
   for (Accumulation& each : find_accumulations(nesting)) {
     if (each.dot == dot && each.loop != dot) pipeline.accumulation = std::move(each);
   }
 
   const auto [load, is_transposed] = product.operands[1];
   const int64_t columns = product.shape.columns;
-  if (!pipeline.accumulation || pipeline.cluster > 1 || columns % kPartColumns != 0 ||
+  if (!pipeline.accumulation || pipeline.cluster > 2 || columns % kPartColumns != 0 ||
       columns == kPartColumns || !is_zero(dataflow, pipeline.accumulation->first) ||
       load == nullptr || load == product.operands[0].load ||
       !pipeline.only_staged.contains(load->result()) ||

@@ -14,7 +14,7 @@ using ir::OpKind;
 int choose_group(const Dataflow& dataflow, const ir::Op& block_loop, const Pipeline& pipeline) {
   // 12 measured best where blocks keep in step, and 16 in clusters, which must divide it, and where
   // each block first looks its operands up.
-  int most = block_loop.as<ir::Grid>().cluster > 1 ? 16 : 12;
+  int most = wanted_cluster(block_loop.as<ir::Grid>()) > 1 ? 16 : 12;
   ir::for_each_op(block_loop.regions[0], [&](const ir::Op& op) {
     if (op.kind == OpKind::Load && op.as<ir::Access>().shape.empty()) most = 16;
   });
@@ -94,13 +94,16 @@ Task BlockOrder::enter_next(Register round) const {
   const Register first_edge = builder_.add(
       whole_blocks_,
       builder_.binary(OpKind::Mul, builder_.sub(blocks_, whole_blocks_), pipeline_.parts));
-  builder_.leave_if(
-      builder_.binary(OpKind::LessEqual, builder_.add(first_edge, edge_blocks_), number),
-      Code::Break);
+  const Register end = builder_.add(first_edge, edge_blocks_);
+  builder_.leave_if(builder_.binary(OpKind::LessEqual, end, number), Code::Break);
+  const Register later = builder_.binary(OpKind::Or, number, 1);  // Of a pair.
   const Register is_edge = pipeline_.has_edge_parts
                                ? builder_.binary(OpKind::LessEqual, first_edge, number)
                                : builder_.boolean(false);
-  Task task{.is_part = builder_.boolean(false), .first_column = builder_.i32(0)};
+  Task task{.is_alone = pipeline_.cluster == 2 ? builder_.binary(OpKind::Equal, later, end)
+                                               : builder_.boolean(false),
+            .is_part = builder_.boolean(false),
+            .first_column = builder_.i32(0)};
   if (pipeline_.parts > 1) {
     task.is_part = builder_.binary(OpKind::LessEqual, whole_blocks_, number);
     const Register part = builder_.cast(builder_.sub(number, whole_blocks_), DType::U32);
@@ -115,6 +118,9 @@ Task BlockOrder::enter_next(Register round) const {
                         builder_.select(task.is_part, builder_.add(whole_blocks_, block), number));
   }
   task.is_abreast = is_abreast(number, define_coordinates(number, is_edge));
+  if (pipeline_.parts > 1)
+    task.is_abreast =
+        builder_.both(task.is_abreast, builder_.binary(OpKind::Less, later, whole_blocks_));
   return task;
 }
 

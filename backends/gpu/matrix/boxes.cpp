@@ -52,7 +52,7 @@ bool has_steady_end(const Dataflow& dataflow, const Nesting& nesting, const Tran
     const ir::Op* op = dataflow.definition(value);
     return !nesting.contains(op) || (op->regions.empty() && nesting.outer_loop(op) == nullptr);
   };
-  return feed.is_in_loop && feed.sharers == 1 && feed.parted_axis == ir::kNoAxis &&
+  return feed.is_in_loop && feed.parted_axis == ir::kNoAxis &&
          std::ranges::any_of(feed.access().mask.intervals, [&](const ir::Interval& each) {
            return each.axis == axis && each.end && is_steady(each.end);
          });
@@ -201,22 +201,23 @@ void copy_boxes(const Crew& crew, const Transfer& feed, const Stage& stage, Regi
   };
   const Register is_sliver = needs_only_sliver(crew, feed, fills);
   const auto copy_own = [&] {
-    builder.branch(is_sliver, starting(boxes_of_sliver), starting(all_boxes));
+    builder.branch(feed.parted_axis != ir::kNoAxis ? crew.task.is_part : builder.boolean(false),
+                   starting(boxes_of_part), starting(all_boxes));
   };
+  // Blocks that are abreast have the same edge, so both fetch a sliver or neither does.
   const auto copy = [&] {
-    // A cluster's blocks are never cut into parts.
-    if (feed.sharers > 1) {
-      builder.branch(crew.task.is_abreast, starting(shared_boxes), copy_own);
-    } else if (feed.parted_axis != ir::kNoAxis) {
-      builder.branch(crew.task.is_part, starting(boxes_of_part), copy_own);
-    } else {
-      copy_own();
-    }
+    builder.branch(is_sliver, starting(boxes_of_sliver), [&] {
+      builder.branch(feed.sharers > 1 ? crew.task.is_abreast : builder.boolean(false),
+                     starting(shared_boxes), copy_own);
+    });
   };
   const int wave = crew.block.wave_size;
   const Register is_first_wave = crew.threads == wave
                                      ? builder.boolean(true)
                                      : builder.binary(OpKind::Less, crew.thread, wave);
+  // The copy engine is not ordered behind the loads of the threads that gave this stage back. Their
+  // own fence would do too, but would hold up their products.
+  if (feed.is_touched_by_threads) builder.emit({.code = Code::FenceShared});
   // No thread may still be waiting for this stage when it comes round again.
   builder.emit({.code = Code::Barrier, .scope = Scope::Wave});
   builder.branch(builder.emit({.code = Code::Elect}, {DType::Bool})[0], [&] {

@@ -5,6 +5,7 @@
 #include "backends/gpu/folds.h"
 #include "backends/gpu/matrix/boxes.h"
 #include "backends/gpu/matrix/lockstep.h"
+#include "backends/gpu/matrix/refill.h"
 #include "backends/gpu/matrix/transfers.h"
 
 namespace tilebound::gpu::matrix {
@@ -50,6 +51,8 @@ Computing::Computing(Block& block, Values& values, const Dataflow& dataflow,
     rings_.try_emplace(feed.op, block, feed, Ring::Side::Reader);
   for (const Transfer& drain : pipeline.drains)
     rings_.try_emplace(drain.op, block, drain, Ring::Side::Writer);
+  for (const Transfer& refill : pipeline.refills)
+    rings_.try_emplace(refill.op, block, refill, Ring::Side::Reader);
   if (may_take_turns && block.threads > kWaveGroupThreads) {
     turn_parity_ = builder_.copy({builder_.binary(OpKind::Xor, group, 1)})[0];
   }
@@ -57,12 +60,17 @@ Computing::Computing(Block& block, Values& values, const Dataflow& dataflow,
 
 bool Computing::lower(const ir::Op& op, std::string& note) {
   if (debt_ && &op == debt_->overlap.deadline) meet_deadline();
+  if (debt_ && &op == debt_->overlap.turn) take_turn();
+  if (op.kind == OpKind::Barrier) return pipeline_.has_idle_barriers;
   if (ir::is_access(op.kind)) {
     const std::string title =
         fmt::format("{} {}: ", ir::name_of(op.kind),
                     dataflow_.program().tensors[op.as<ir::Access>().tensor].name);
     if (rings_.contains(&op) && op.kind == OpKind::Store) {
       note = title + give_drain(op);
+    } else if (rings_.contains(&op) && rings_.at(&op).transfer().store) {
+      take_refill(op);
+      note = title + "fetched ahead by the storers, into the stage of the store that follows";
     } else if (rings_.contains(&op)) {
       if (!debt_ || &op != debt_->overlap.late_feed) take_feed(op);
       note = title + describe_feed(dataflow_, rings_.at(&op).transfer());
@@ -107,7 +115,7 @@ bool Computing::take_shortcut(const ir::Op& op, std::string& note) {
                  op.kind == OpKind::Pad
                      ? values_.tile(shortcut->second.operand, values_.layout_of(op.result()))
                      : compute_if_needed(block_, values_, op, shortcut->second));
-  if (op.kind != OpKind::Mul) note = "mask: skipped in the trips in which it leaves out no lane";
+  if (op.kind != OpKind::Mul) note = "mask: skipped where it leaves out no lane";
   return true;
 }
 
@@ -127,8 +135,27 @@ void Computing::finish(const ir::Op& op) {
   for (const Transfer& feed : pipeline_.feeds) {
     const bool is_owed =
         debt_ && feed.op == pipeline_.products.at(debt_->overlap.last).operands[1].load;
-    if (feed.last_use == &op && !is_owed) hand_over(block_, feed, stages_.at(feed.op).handover);
+    if (feed.last_use == &op && !is_owed)
+      hand_over(block_, task_, feed, stages_.at(feed.op).handover);
   }
+  if (pipeline_.epilogues.contains(&op)) begin_epilogue(pipeline_.epilogues.at(&op));
+}
+
+// The vendor's compiler moves nothing across a wait. With the wait for a drain's stage out of the
+// way, the first lanes are written there while the others are computed.
+void Computing::begin_epilogue(std::span<const ir::Op> ops) {
+  for (const ir::Op& op : ops) {
+    if (op.kind == OpKind::Store && rings_.contains(&op))
+      stages_.insert_or_assign(&op, rings_.at(&op).acquire());
+  }
+  shortcuts_ = find_shortcuts(builder_, values_, dataflow_, ops);
+  std::erase_if(shortcuts_, [](const auto& each) { return each.first->kind != OpKind::Select; });
+}
+
+void Computing::take_refill(const ir::Op& load) {
+  Ring& ring = rings_.at(&load);
+  const Crew crew{block_, values_, dataflow_, block_.threads, block_.thread};
+  values_.define(load.result(), read_refill(crew, ring.transfer(), ring.acquire()));
 }
 
 // A trip has up to three forms. Two are for trips with no edge, and skip the padding: in one a
@@ -139,9 +166,10 @@ void Computing::lower_trip(const ir::Op& loop, const ThreadBuilder::Body& trip) 
   const bool is_innermost =
       std::ranges::all_of(ops, [](const ir::Op& op) { return op.regions.empty(); });
   if (!is_innermost || std::ranges::count(ops, OpKind::Dot, &ir::Op::kind) == 0) return trip();
-  const Shortcuts shortcuts = find_shortcuts(builder_, values_, dataflow_, loop.regions[0]);
+  Shortcuts shortcuts = find_shortcuts(builder_, values_, dataflow_, ops);
   Register has_no_edge = builder_.boolean(true);
-  for (const auto& [op, shortcut] : shortcuts) {
+  for (auto& [op, shortcut] : shortcuts) {
+    shortcut.opposite = {};  // A loop's bounds mostly leave out the trips that keep no lane.
     const bool is_free =
         pipeline_.only_staged.contains(op->result()) || pipeline_.idle_pads.contains(op);
     if (op->kind != OpKind::Pad || is_free) continue;
@@ -188,14 +216,15 @@ void Computing::take_feed(const ir::Op& load) {
 
 std::string Computing::give_drain(const ir::Op& store) {
   const Tile tile = values_.tile(store.operands[0]);
-  const Stage stage = rings_.at(&store).acquire();
+  const auto awaited = stages_.extract(&store);
+  const Stage stage = awaited ? awaited.mapped() : rings_.at(&store).acquire();
   const auto is_group = [](const auto& entry) { return entry.second.is_group(); };
   if (std::ranges::any_of(pipeline_.products, is_group)) {
     stage.tile.write_matrices(tile);
   } else {
     stage.tile.write(tile);
   }
-  hand_over(block_, rings_.at(&store).transfer(), stage.handover);
+  hand_over(block_, task_, rings_.at(&store).transfer(), stage.handover);
   const std::string text = "handed to the storers, who move 16 bytes at a time";
   return store.as<ir::Access>().align < kChunkBytes ? text + " and realign each row" : text;
 }
@@ -264,7 +293,6 @@ std::string Computing::multiply(const ir::Op& dot) {
       a, std::get<PanelTile>(b), std::move(addend),
       pays ? [&] { start_debt(debt_->overlap.carried); } : ThreadBuilder::Body{});
   values_.define(dot.result(), result);
-  if (debt_) take_turn();
   return describe_product(product);
 }
 
@@ -288,7 +316,7 @@ void Computing::postpone(const Tile& a, const Tile& addend) {
                   {builder_.boolean(true), stage.address, stage.handover});
   builder_.assign(debt_->words, group_product(dot).words_of(a));
   values_.define(dot.result(), addend);
-  pass_turn();
+  if (debt_->overlap.turn != nullptr) pass_turn();
 }
 
 void Computing::start_debt(ir::Value sums) {
@@ -304,7 +332,7 @@ void Computing::start_debt(ir::Value sums) {
 void Computing::await_debt(ir::Value sums) {
   group_product(*debt_->overlap.last).await(values_.tile(sums).slots, debt_->words, 0);
   const ir::Op* load = pipeline_.products.at(debt_->overlap.last).operands[1].load;
-  hand_over(block_, rings_.at(load).transfer(), debt_->handover);
+  hand_over(block_, task_, rings_.at(load).transfer(), debt_->handover);
 
   debt_->is_running = false;
 }
@@ -323,8 +351,6 @@ void Computing::pay_debt(ir::Value sums) {
   });
 }
 
-// Left to themselves, two wave groups fall into step, and the tensor cores idle while both work. So
-// only one at a time may be between the two products.
 void Computing::take_turn() {
   if (!turn_parity_) return;
   const Register parity = builder_.copy({turn_parity_})[0];

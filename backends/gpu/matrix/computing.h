@@ -37,6 +37,8 @@ class Computing final : public Role {
 
   bool take_shortcut(const ir::Op& op, std::string& note);
   bool is_rough_exponential(const ir::Op& op) const;
+  void begin_epilogue(std::span<const ir::Op> ops);
+  void take_refill(const ir::Op& load);
   void take_feed(const ir::Op& load);
   std::string give_drain(const ir::Op& store);
   std::string multiply(const ir::Op& dot);
@@ -61,8 +63,9 @@ class Computing final : public Role {
   const Pipeline& pipeline_;
   Register group_;
   std::map<const ir::Op*, Ring> rings_;
-  std::map<const ir::Op*, Stage> stages_;  ///< By load, the one that it got last.
-  Shortcuts shortcuts_;  ///< Of the trip that is being lowered, if it has no edge.
+  /// By access: the one that a load got last, or that a store is yet to fill.
+  std::map<const ir::Op*, Stage> stages_;
+  Shortcuts shortcuts_;  ///< Of the epilogue that is being lowered, or the trip if it has no edge.
 
   Task task_;
   std::optional<Accumulator> accumulator_;

@@ -15,14 +15,15 @@ class InteriorFinder {
   InteriorFinder(ThreadBuilder& builder, Values& values, const Dataflow& dataflow)
       : builder_(builder), values_(values), dataflow_(dataflow) {}
 
-  Shortcuts run(const ir::Region& region) {
+  Shortcuts run(std::span<const ir::Op> ops) {
     Shortcuts shortcuts;
-    for (const ir::Op& op : region.ops) {
+    for (const ir::Op& op : ops) {
       if (compute_early(op)) continue;
       late_.insert(op.results.begin(), op.results.end());
       if (op.results.size() != 1 || !dataflow_.is_held(op.result())) continue;
       if (Slots(values_.layout_of(op.result())).size() < kLeastSlots) continue;
       Register test;
+      Register opposite;
       Value same;
       if (op.kind == OpKind::Pad) {
         same = op.operands[0];
@@ -32,11 +33,12 @@ class InteriorFinder {
         if (keeps_first == dataflow_.is_held(op.operands[2])) continue;
         same = op.operands[keeps_first ? 1 : 2];
         test = is_everywhere(op.operands[0], keeps_first);
+        opposite = is_everywhere(op.operands[0], !keeps_first);
       } else if (op.kind == OpKind::Mul && dataflow_.is_held(op.operands[0])) {
         same = op.operands[0];
         test = chooses_one(op.operands[1]);
       }
-      if (test) shortcuts.emplace(&op, Shortcut{test, same});
+      if (test) shortcuts.emplace(&op, Shortcut{test, same, opposite});
     }
     return shortcuts;
   }
@@ -185,8 +187,8 @@ Register leaves_none_out(ThreadBuilder& builder, Values& values, const ir::Mask&
 }
 
 Shortcuts find_shortcuts(ThreadBuilder& builder, Values& values, const Dataflow& dataflow,
-                         const ir::Region& region) {
-  return InteriorFinder(builder, values, dataflow).run(region);
+                         std::span<const ir::Op> ops) {
+  return InteriorFinder(builder, values, dataflow).run(ops);
 }
 
 Tile compute_if_needed(Block& block, Values& values, const ir::Op& op, const Shortcut& shortcut) {
@@ -194,7 +196,11 @@ Tile compute_if_needed(Block& block, Values& values, const ir::Op& op, const Sho
   const Layout layout = values.layout_of(op.result());
 
   const Registers slots = builder.copy(values.tile(shortcut.operand, layout).slots);
-  builder.branch(builder.negation(shortcut.test), [&] {
+  const auto replace_all = [&] {
+    const Value other = op.operands[op.operands[1] == shortcut.operand ? 2 : 1];
+    builder.assign(slots, values.tile(other, layout).slots);
+  };
+  const auto compute = [&] {
     std::vector<Registers> in;
     for (const Value operand : op.operands) in.push_back(values.tile(operand, layout).slots);
     for (size_t k = 0; k < slots.size(); ++k) {
@@ -202,6 +208,10 @@ Tile compute_if_needed(Block& block, Values& values, const ir::Op& op, const Sho
       for (const Registers& tile : in) operands.push_back(tile[k]);
       builder.assign({slots[k]}, {values.compute(op, std::move(operands))});
     }
+  };
+  builder.branch(builder.negation(shortcut.test), [&] {
+    builder.branch(shortcut.opposite ? shortcut.opposite : builder.boolean(false), replace_all,
+                   compute);
   });
   return {layout, slots};
 }

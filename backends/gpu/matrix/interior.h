@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <span>
 
 #include "backends/gpu/values.h"
 
@@ -15,14 +16,15 @@ Register leaves_none_out(ThreadBuilder& builder, Values& values, const ir::Mask&
 struct Shortcut {
   Register test;
   ir::Value operand;
+  Register opposite;  ///< If there is one, a `Select` gives its other operand where this holds.
 };
 using Shortcuts = std::map<const ir::Op*, Shortcut>;
 
-/// For the start of a trip through `region`. It covers a `Pad`, a `Select` that replaces the lanes
-/// of a held tile by comparing sums of scalars and lane numbers, as a causal mask does, and a `Mul`
-/// by a scalar that is chosen between 1 and another.
+/// For the start of `ops`, which are a trip or end a region. It covers a `Pad`, a `Select` that
+/// replaces the lanes of a held tile by comparing sums of scalars and lane numbers, as a causal
+/// mask does, and a `Mul` by a scalar that is chosen between 1 and another.
 Shortcuts find_shortcuts(ThreadBuilder& builder, Values& values, const Dataflow& dataflow,
-                         const ir::Region& region);
+                         std::span<const ir::Op> ops);
 
 /// The result of an elementwise op, which is computed only where the shortcut does not apply.
 Tile compute_if_needed(Block& block, Values& values, const ir::Op& op, const Shortcut& shortcut);

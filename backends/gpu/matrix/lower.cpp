@@ -9,6 +9,7 @@
 #include "backends/gpu/matrix/cluster.h"
 #include "backends/gpu/matrix/computing.h"
 #include "backends/gpu/matrix/movers.h"
+#include "backends/gpu/matrix/refill.h"
 
 namespace tilebound::gpu::matrix {
 namespace {
@@ -23,10 +24,15 @@ constexpr int kComputingRegisters = 224;
 /// Runs a slice: each of its matrices is a transfer, and a failed check stops it without a word.
 class Mover final : public Role {
  public:
-  Mover(const Crew& crew, const std::vector<Transfer>& transfers) : crew_(crew) {
+  /// A refill waits for its drain's stage as that drain's writer would.
+  Mover(const Crew& crew, const std::vector<Transfer>& transfers)
+      : crew_(crew), transfers_(transfers) {
     for (const Transfer& transfer : transfers) {
       const bool loads = transfer.op->kind == OpKind::Load;
-      rings_.emplace_back(crew.block, transfer, loads ? Ring::Side::Writer : Ring::Side::Reader);
+      rings_.emplace_back(
+          crew.block,
+          transfer.store ? *std::ranges::find(transfers, transfer.store, &Transfer::op) : transfer,
+          loads ? Ring::Side::Writer : Ring::Side::Reader);
     }
   }
 
@@ -43,8 +49,15 @@ class Mover final : public Role {
     }
     if (!ir::is_access(op.kind) || op.as<ir::Access>().shape.empty()) return false;
     const Register count = fills_.at(next_);
+    const Transfer& transfer = transfers_.at(next_);
     Ring& ring = rings_.at(next_++);
-    const Transfer& transfer = ring.transfer();
+    if (transfer.store) {
+      const Register address = ring.acquire().address;
+      refill_stage(
+          crew_, transfer,
+          {{crew_.block, transfer.panels, address}, builder.i32(transfer.signals), address});
+      return true;
+    }
     if (op.kind == OpKind::Store) {
       empty_stage(crew_, transfer, ring.acquire());
       return true;
@@ -64,10 +77,22 @@ class Mover final : public Role {
 
  private:
   const Crew& crew_;
+  const std::vector<Transfer>& transfers_;
   std::vector<Ring> rings_;
   Registers fills_;  ///< A variable for each ring.
   size_t next_ = 0;
 };
+
+/// In the program's order.
+std::vector<Transfer> storers_transfers(const Pipeline& pipeline) {
+  std::vector<Transfer> transfers;
+  for (const Transfer& drain : pipeline.drains) {
+    const auto refill = std::ranges::find(pipeline.refills, drain.op, &Transfer::store);
+    if (refill != pipeline.refills.end()) transfers.push_back(*refill);
+    transfers.push_back(drain);
+  }
+  return transfers;
+}
 
 class KernelLowering {
  public:
@@ -93,8 +118,7 @@ class KernelLowering {
       builder_.leave_if(builder_.emit({.code = Code::HasFaulted}, {DType::Bool})[0], Code::Return);
       why_no_cluster_ = "a fault of an earlier block loop could stop one block and not the others";
     } else {
-      why_no_cluster_ = plan_cluster(dataflow_, nesting_, block_loop_, target_,
-                                     neighbours_range(pipeline_, group_), pipeline_);
+      why_no_cluster_ = plan_cluster(dataflow_, nesting_, block_loop_, target_, group_, pipeline_);
     }
     if (!pipeline_.has_roles) return run_in_lockstep();
     block_.thread =
@@ -188,15 +212,14 @@ class KernelLowering {
     builder_.branch(
         is_below(wave, storers_start),
         [&] { move(pipeline_.feeds, thread_from(block_.threads), pipeline_.loaders); },
-        [&] { move(pipeline_.drains, thread_from(storers_start), pipeline_.storers); });
+        [&] { move(storers_transfers(pipeline_), thread_from(storers_start), pipeline_.storers); });
   }
 
   void move(const std::vector<Transfer>& transfers, Register thread, int threads) {
     if (transfers.empty()) return;
     std::vector<const ir::Op*> accesses;
     for (const Transfer& transfer : transfers) accesses.push_back(transfer.op);
-    const std::optional<ir::Region> body =
-        slice(dataflow_, nesting_, block_loop_.regions[0], accesses);
+    const std::optional<ir::Region> body = slice(dataflow_, nesting_, accesses);
     ensure(body.has_value(), "transfers that each have a slice have none together");
     Schedule schedule{.teams = pipeline_.schedule.teams,
                       .dealt_loops = pipeline_.schedule.dealt_loops};
@@ -242,6 +265,10 @@ class KernelLowering {
     for (const Transfer& drain : pipeline_.drains) {
       delegations[drain.op] = {true, "These threads hand the tile to the storers."};
     }
+    for (const Transfer& refill : pipeline_.refills) {
+      delegations[refill.op] = {
+          true, "The storers put the tile in shared memory, and these threads read it there."};
+    }
     return report_layouts(dataflow_, block_loop_.regions[0], pipeline_.schedule, delegations);
   }
 
@@ -277,6 +304,8 @@ class KernelLowering {
     if (pipeline_.cluster > 1) {
       text += fmt::format("  they run in clusters of {} neighbours in `{}`\n", pipeline_.cluster,
                           grid.ranges[neighbours_range(pipeline_, group_)].name);
+    } else if (grid.shares_tiles) {
+      text += fmt::format("  they cannot share their tiles, because {}\n", why_no_cluster_);
     } else if (grid.cluster > 1) {
       text +=
           fmt::format("  `cluster={}` has no effect, because {}\n", grid.cluster, why_no_cluster_);

@@ -2,19 +2,9 @@
 #pragma once
 
 #include "backends/gpu/matrix/ring.h"
-#include "backends/gpu/values.h"
+#include "backends/gpu/matrix/rows.h"
 
 namespace tilebound::gpu::matrix {
-
-/// The threads of one such role.
-struct Crew {
-  Block& block;
-  Values& values;
-  const Dataflow& dataflow;
-  int threads;
-  Register thread;  ///< Its number among them.
-  Task task;
-};
 
 /// Of f32 values, for a product that will read only their top bits from shared memory.
 Registers with_quiet_nans(ThreadBuilder& builder, Registers values);

@@ -33,6 +33,19 @@ int64_t words_in_flight(const ProductShape& first, const ProductShape& last, int
          threads;
 }
 
+/// With a narrow `last` the work outweighs the products, and most of it is exponentials. Two wave
+/// groups would fall into step there, and then leave that unit idle together.
+const ir::Op* find_turn(const Dataflow& dataflow, const ir::Op* first, const ir::Op* last) {
+  constexpr int64_t kMostColumns = 64;
+  if (dataflow.shape_of(last->result())[1] > kMostColumns) return nullptr;
+  const ir::Op* found = std::find_if(first, last, [&](const ir::Op& op) {
+    return (op.kind == ir::OpKind::Exp || op.kind == ir::OpKind::Exp2) &&
+           dataflow.is_held(op.result()) &&
+           dataflow.shape_of(op.result()) == dataflow.shape_of(first->result());
+  });
+  return found != last ? found : nullptr;
+}
+
 }  // namespace
 
 std::optional<Overlap> find_overlap(const Dataflow& dataflow, const Pipeline& pipeline,
@@ -75,7 +88,13 @@ std::optional<Overlap> find_overlap(const Dataflow& dataflow, const Pipeline& pi
       (load < deadline || std::none_of(
                               region.ops.data(), load,
                               [&](const ir::Op& op) { return gives_late_scalar(dataflow, op); }));
-  return Overlap{dots[0], dots[1], deadline, can_move ? load : nullptr, carried, loop.results[k]};
+  return Overlap{dots[0],
+                 dots[1],
+                 deadline,
+                 can_move ? load : nullptr,
+                 find_turn(dataflow, dots[0], dots[1]),
+                 carried,
+                 loop.results[k]};
 }
 
 }  // namespace tilebound::gpu::matrix

@@ -18,6 +18,8 @@ struct Overlap {
   const ir::Op* deadline = nullptr;
   /// The load of its `b`, if that may as well happen at the deadline.
   const ir::Op* late_feed = nullptr;
+  /// The op from which on, up to `last`, the wave groups take turns; or null.
+  const ir::Op* turn = nullptr;
   /// Its sums: in a trip, and after the loop.
   ir::Value carried;
   ir::Value result;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/gpu/matrix/epilogue.h"
 #include "backends/gpu/matrix/lockstep.h"
 #include "backends/gpu/matrix/teams.h"
 #include "backends/gpu/matrix/transfers.h"
@@ -14,6 +15,8 @@ using ir::Value;
 
 constexpr size_t kMaxFeeds = 16;
 constexpr size_t kMaxDrains = 8;
+/// It has only signals of its own.
+constexpr int64_t kRefillBytes = int64_t{2} * kSignalBytes;
 /// Of all rings together, which makes 64 signals with those for the turns. Teams get twice that.
 constexpr int kMaxStages = 31;
 /// With this much on its way, a multiprocessor does not wait for memory.
@@ -63,7 +66,10 @@ class Planner {
     find_untouched_feeds();
     pin_operands();
     assign_layouts(dataflow_, body_, target_, plan_.schedule);
-    if (!has_teams()) choose_drains();
+    if (!has_teams()) {
+      choose_drains();
+      plan_epilogues(dataflow_, nesting_, target_, (budget_ - total_bytes()) / kRefillBytes, plan_);
+    }
     choose_stages();
     assign_roles();
     place_in_memory();
@@ -136,7 +142,7 @@ class Planner {
     for (const ir::Op* op : nesting_.ops()) {
       if (op->kind != OpKind::Load || !plan_.operand_sources.contains(op->result())) continue;
       std::string why = plan_.feeds.size() < kMaxFeeds / (has_teams() ? 2 : 1)
-                            ? why_no_feed(dataflow_, nesting_, body_, *op)
+                            ? why_no_feed(dataflow_, nesting_, *op)
                             : "the block has too many such loads";
       const ir::Op* parent = nesting_.parent(op);
       if (has_teams() && (parent == nullptr || !plan_.schedule.is_dealt(*parent))) {
@@ -146,18 +152,9 @@ class Planner {
         plan_.remarks[op] = std::move(why);
         continue;
       }
-      Transfer& feed = plan_.feeds.emplace_back(transfer_of(*op));
+      Transfer& feed = plan_.feeds.emplace_back(transfer_of(dataflow_, nesting_, *op));
       if (target_.has_copy_engine) feed.map_axes = tensor_map_axes(dataflow_, feed.access());
     }
-  }
-
-  Transfer transfer_of(const ir::Op& op) const {
-    const auto& access = op.as<ir::Access>();
-    const ir::Type type{dataflow_.program().tensors[access.tensor].dtype, access.shape};
-    return {.op = &op,
-            .panels = {type, access.vector_axis},
-            .is_in_loop = nesting_.outer_loop(&op) != nullptr,
-            .last_use = &op};
   }
 
   /// Sees through transposes, and through padding that the load has done already.
@@ -260,11 +257,10 @@ class Planner {
   void choose_drains() {
     for (const ir::Op* op : nesting_.ops()) {
       if (op->kind != OpKind::Store || !wants_drain(dataflow_, plan_.schedule, *op)) continue;
-      std::string why = plan_.drains.size() < kMaxDrains
-                            ? why_no_drain(dataflow_, nesting_, body_, *op)
-                            : "the block has too many such stores";
+      std::string why = plan_.drains.size() < kMaxDrains ? why_no_drain(dataflow_, nesting_, *op)
+                                                         : "the block has too many such stores";
       if (why.empty()) {
-        plan_.drains.push_back(transfer_of(*op));
+        plan_.drains.push_back(transfer_of(dataflow_, nesting_, *op));
         if (leaves_enough_stages()) continue;
         plan_.drains.pop_back();
         why = "the loads need the shared memory more";
@@ -301,14 +297,28 @@ class Planner {
     return total_bytes() + (enough - 1) * stage <= budget_;
   }
 
-  /// A load outside every loop needs only a second stage, for the next block.
+  /// Whether its loop carries a product's result as it is, and so may put that product off.
+  bool is_in_tight_loop(const Transfer& feed) const {
+    return std::ranges::any_of(nesting_.region(feed.op)->yields, [&](Value yield) {
+      return plan_.products.contains(dataflow_.definition(yield));
+    });
+  }
+
+  /// A load outside every loop needs only a second stage, for the next block. Beside a tight loop
+  /// another mostly has a few odd trips, so its loads get their stages later.
   void choose_stages() {
+    constexpr int kLag = 2;
     auto spare = kMaxStages * (has_teams() ? 2 : 1) / plan_.schedule.teams -
-                 std::ssize(plan_.feeds) - std::ssize(plan_.drains);
-    for (int stages = 2; stages <= wanted_stages(); ++stages) {
+                 std::ssize(plan_.feeds) - std::ssize(plan_.drains) - std::ssize(plan_.refills);
+    const auto is_tight = [&](const Transfer& feed) { return is_in_tight_loop(feed); };
+    const bool has_tight_loop = std::ranges::any_of(plan_.feeds, is_tight);
+    for (int round = 2; round <= wanted_stages() + kLag; ++round) {
       for (const bool is_in_loop : {true, false}) {
         for (Transfer& feed : plan_.feeds) {
-          if (feed.is_in_loop != is_in_loop || (!is_in_loop && stages > 2)) continue;
+          const int stages = round - (is_in_loop && has_tight_loop && !is_tight(feed) ? kLag : 0);
+          if (feed.is_in_loop != is_in_loop || stages < 2 ||
+              stages > (is_in_loop ? wanted_stages() : std::min(2, wanted_stages())))
+            continue;
           ++feed.stages;
           if (total_bytes() > budget_ || --spare < 0) --feed.stages;
         }
@@ -339,7 +349,7 @@ class Planner {
 
   int64_t total_bytes() const {
     return plan_.schedule.teams * bytes_of(plan_.feeds) + bytes_of(plan_.drains) + own_b_bytes() +
-           2 * int64_t{kSignalBytes};
+           2 * int64_t{kSignalBytes} + kRefillBytes * std::ssize(plan_.refills);
   }
 
   void place_in_memory() {
@@ -351,7 +361,9 @@ class Planner {
       for (Transfer& each : *transfers)
         each.offset = take(int64_t{teams} * each.stages * each.panels.aligned_bytes());
     }
-    for (auto* transfers : {&plan_.feeds, &plan_.drains}) {
+    for (Transfer& refill : plan_.refills)
+      refill.offset = std::ranges::find(plan_.drains, refill.store, &Transfer::op)->offset;
+    for (auto* transfers : {&plan_.feeds, &plan_.drains, &plan_.refills}) {
       for (Transfer& each : *transfers)
         each.signals = take(int64_t{2} * teams * each.stages * kSignalBytes);
     }
@@ -391,6 +403,15 @@ int computing_threads(const Dataflow& dataflow, const ir::Op& block_loop, const 
   });
   const int hint = block_loop.as<ir::Grid>().threads;
   return needs_two || (hint > 0 ? hint > kOne : has_rows_for_two || is_large) ? kTwo : kOne;
+}
+
+Transfer transfer_of(const Dataflow& dataflow, const Nesting& nesting, const ir::Op& op) {
+  const auto& access = op.as<ir::Access>();
+  const ir::Type type{dataflow.program().tensors[access.tensor].dtype, access.shape};
+  return {.op = &op,
+          .panels = {type, access.vector_axis},
+          .is_in_loop = nesting.outer_loop(&op) != nullptr,
+          .last_use = &op};
 }
 
 Pipeline plan_pipeline(const Dataflow& dataflow, const Nesting& nesting, const ir::Op& block_loop,

@@ -2,6 +2,7 @@
 //
 // A hardware block has up to three roles, each of which walks through the same blocks:
 //     loaders  --feeds-->  computing threads  --drains-->  storers
+//                  computing threads  <--refills--  storers
 // A feed or a drain is one access of the program, with a ring of stages in shared memory. Each role
 // meets the accesses in the program's order, and a stage is given back before its access comes
 // round again. So whoever is furthest behind can always go on, and nothing deadlocks.
@@ -10,6 +11,7 @@
 
 #include <map>
 #include <set>
+#include <span>
 
 #include "backends/gpu/matrix/product.h"
 #include "backends/gpu/matrix/slice.h"
@@ -54,6 +56,9 @@ struct Transfer {
   /// The op of its own region after which no product reads it.
   const ir::Op* last_use = nullptr;
 
+  // Of a refill.
+  const ir::Op* store = nullptr;  ///< That of the drain whose stage it has.
+
   const ir::Access& access() const { return op->as<ir::Access>(); }
 };
 
@@ -90,6 +95,7 @@ struct Accumulation {
 /// What a hardware block does in one round, besides its block's coordinates.
 struct Task {
   Register is_abreast;  ///< With the rest of its cluster.
+  Register is_alone;    ///< The other of its pair has run out of blocks.
   Register is_part;
   Register first_column;  ///< Of a part; an i32.
 };
@@ -110,10 +116,16 @@ struct Pipeline {
   std::set<ir::Value> operand_sources;
   std::vector<Transfer> feeds;  ///< Both are in the program's order.
   std::vector<Transfer> drains;
+  /// Loads that the storers make into the stage of a drain, once they have emptied it.
+  std::vector<Transfer> refills;
+  /// By the last op of a region that holds a product, the ops that follow it there.
+  std::map<const ir::Op*, std::span<const ir::Op>> epilogues;
   /// Feeds and their transposes that no thread ever holds.
   std::set<ir::Value> only_staged;
   /// Those that put zeros only where a load has them already.
   std::set<const ir::Op*> idle_pads;
+  /// The storers make every access that a `Barrier` could order.
+  bool has_idle_barriers = false;
   /// Why an op did not get the fast path.
   std::map<const ir::Op*, std::string> remarks;
 
@@ -123,6 +135,9 @@ struct Pipeline {
 
   int threads() const { return schedule.threads + (loaders + storers > 0 ? kWaveGroupThreads : 0); }
 };
+
+/// With one stage, and nothing else decided.
+Transfer transfer_of(const Dataflow& dataflow, const Nesting& nesting, const ir::Op& op);
 
 /// The computing threads that suit the products of `block_loop`.
 int computing_threads(const Dataflow& dataflow, const ir::Op& block_loop, const Target& target);

@@ -14,8 +14,6 @@ constexpr int64_t kMaxGroupColumns = 256;
 /// A thread has 255 registers at most, and needs some for other things.
 constexpr int64_t kMaxAccumulatorWords = 192;
 
-bool is_f8(DType dtype) { return ir::is_float(dtype) && ir::bits_of(dtype) == 8; }
-
 DType sum_dtype(DType element) {
   return element == DType::F64 ? DType::F64 : ir::is_float(element) ? DType::F32 : DType::I32;
 }

@@ -35,6 +35,9 @@ struct ProductShape {
   int64_t spacing = 1;
 };
 
+/// The tensor cores sum these in few bits, so their products are added up outside them.
+inline bool is_f8(ir::DType dtype) { return ir::is_float(dtype) && ir::bits_of(dtype) == 8; }
+
 bool takes_dtype(const Dataflow& dataflow, const ir::Op& dot, const Target& target);
 /// Why no instruction takes `dot` in a block of so many threads; empty if one does.
 std::string why_no_product(const Dataflow& dataflow, const ir::Op& dot, const Target& target,

@@ -47,11 +47,13 @@ void arrive_as_wave(Block& block, Register signal) {
   block.builder.emit({.code = Code::Arrive, .operands = {signal}, .when = leads_wave(block)});
 }
 
-// An arrival can overtake the thread's loads, and the copy engine is not ordered behind those.
-void hand_over(Block& block, const Transfer& transfer, Register signal) {
+void hand_over_chunks(Block& block, Register signal) {
+  block.builder.emit({.code = Code::HoldForChunks, .operands = {signal}});
+  arrive_as_wave(block, signal);
+}
+
+void hand_over(Block& block, const Task& task, const Transfer& transfer, Register signal) {
   ThreadBuilder& builder = block.builder;
-  if (transfer.is_touched_by_threads && !transfer.map_axes.empty())
-    builder.emit({.code = Code::FenceShared});
   if (transfer.is_touched_by_threads && !block.team) {
     builder.emit({.code = Code::Arrive, .operands = {signal}});
   } else if (transfer.sharers == 1) {
@@ -60,7 +62,7 @@ void hand_over(Block& block, const Transfer& transfer, Register signal) {
     const Register rank = builder.binary(OpKind::Mod, block.thread, block.wave_size);
     builder.emit({.code = Code::Barrier, .scope = Scope::Wave});
     builder.emit({.code = Code::ArriveInCluster,
-                  .operands = {signal, rank},
+                  .operands = {signal, builder.select(task.is_alone, cluster_rank(builder), rank)},
                   .when = builder.binary(OpKind::Less, rank, cluster_size(builder))});
   }
 }
@@ -96,6 +98,8 @@ void init_signals(Block& block, const Pipeline& pipeline, Register wave_number) 
         }
         for (const Transfer& drain : pipeline.drains)
           init_ring(drain, block.threads, pipeline.storers);
+        for (const Transfer& refill : pipeline.refills)
+          init(builder.i32(0), refill.signals, pipeline.storers / wave);
         for (int64_t turn = 0; turn < 2 && teams == 1; ++turn) {
           init(builder.i32(0), pipeline.turn_signals + turn * kSignalBytes,
                kWaveGroupThreads / wave);

@@ -37,8 +37,11 @@ Register leads_wave(Block& block);
 /// One arrival for the whole wave, once all of its threads have come here.
 void arrive_as_wave(Block& block, Register signal);
 
+/// Likewise, once the chunks that they have started to copy are there too.
+void hand_over_chunks(Block& block, Register signal);
+
 /// Gives a stage to the other role, once its threads are done with it. A loader has its own way.
-void hand_over(Block& block, const Transfer& transfer, Register signal);
+void hand_over(Block& block, const Task& task, const Transfer& transfer, Register signal);
 
 /// Sets up every signal of the pipeline. All threads of the hardware block must come here.
 void init_signals(Block& block, const Pipeline& pipeline, Register wave_number);

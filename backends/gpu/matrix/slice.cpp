@@ -130,7 +130,6 @@ bool is_input(const Dataflow& dataflow, const Nesting& nesting, const ir::Access
 }
 
 std::optional<ir::Region> slice(const Dataflow& dataflow, const Nesting& nesting,
-                                const ir::Region& body,
                                 const std::vector<const ir::Op*>& accesses) {
   Slicer slicer(dataflow, nesting);
   for (const ir::Op* op : nesting.ops()) {
@@ -138,7 +137,7 @@ std::optional<ir::Region> slice(const Dataflow& dataflow, const Nesting& nesting
   }
   for (const ir::Op* access : accesses) slicer.keep(access);
   if (!slicer.close()) return std::nullopt;
-  return slicer.copy(body);
+  return slicer.copy(nesting.body());
 }
 
 std::set<Value> scalars_behind(const Dataflow& dataflow, const Nesting& nesting, const ir::Op* op) {

@@ -39,11 +39,11 @@ class Nesting {
 /// Whether `access` reaches a tensor in global memory that no op of the block writes.
 bool is_input(const Dataflow& dataflow, const Nesting& nesting, const ir::Access& access);
 
-/// A copy of `body` with only `accesses`, every `Check`, and what decides whether and where they
+/// A copy of the block with only `accesses`, every `Check`, and what decides whether and where they
 /// happen. Threads that run it meet those ops in the same order, and stop at the same fault, as
 /// those that run the whole. There is none if that takes a tile, or a value that the block wrote.
 std::optional<ir::Region> slice(const Dataflow& dataflow, const Nesting& nesting,
-                                const ir::Region& body, const std::vector<const ir::Op*>& accesses);
+                                const std::vector<const ir::Op*>& accesses);
 
 /// The scalars that decide whether, how often and where `op` happens. It has a slice, or is null.
 std::set<ir::Value> scalars_behind(const Dataflow& dataflow, const Nesting& nesting,

@@ -9,13 +9,6 @@ namespace {
 
 using ir::OpKind;
 
-std::optional<ir::Bits> constant_of(const Dataflow& dataflow, ir::Value value) {
-  const ir::Op* op = dataflow.definition(value);
-  while (op != nullptr && moves_lanes(op->kind)) op = dataflow.definition(op->operands[0]);
-  if (op == nullptr || op->kind != OpKind::Constant) return std::nullopt;
-  return op->as<ir::Literal>().bits;
-}
-
 const ir::Tensor& tensor_of(const Dataflow& dataflow, const ir::Access& access) {
   return dataflow.program().tensors[access.tensor];
 }
@@ -45,8 +38,9 @@ bool is_blank_from(const Dataflow& dataflow, const ir::Tensor& tensor, size_t ax
   return is_blank;
 }
 
-std::string why_no_transfer(const Dataflow& dataflow, const Nesting& nesting,
-                            const ir::Region& body, const ir::Op& op) {
+}  // namespace
+
+std::string why_no_transfer(const Dataflow& dataflow, const Nesting& nesting, const ir::Op& op) {
   const auto& access = op.as<ir::Access>();
   const ir::Tensor& tensor = tensor_of(dataflow, access);
   if (tensor.kind == ir::Tensor::Kind::Shared) return "the tensor is in shared memory";
@@ -54,19 +48,16 @@ std::string why_no_transfer(const Dataflow& dataflow, const Nesting& nesting,
   if (!Panels::can_hold({tensor.dtype, access.shape}, access.vector_axis)) {
     return fmt::format("it is no matrix in multiples of 8 rows of {} bytes", kProductBytes);
   }
-  if (!slice(dataflow, nesting, body, {&op})) {
+  if (!slice(dataflow, nesting, {&op})) {
     return "its place, its mask, or a branch or check round it depends on a tile or a written "
            "value";
   }
   return {};
 }
 
-}  // namespace
-
-std::string why_no_feed(const Dataflow& dataflow, const Nesting& nesting, const ir::Region& body,
-                        const ir::Op& load) {
+std::string why_no_feed(const Dataflow& dataflow, const Nesting& nesting, const ir::Op& load) {
   const auto& access = load.as<ir::Access>();
-  if (std::string why = why_no_transfer(dataflow, nesting, body, load); !why.empty()) return why;
+  if (std::string why = why_no_transfer(dataflow, nesting, load); !why.empty()) return why;
   if (!is_input(dataflow, nesting, access)) return "this block loop writes the tensor";
   if (access.align < kChunkBytes) {
     return fmt::format("its rows are only known to be aligned to {} bytes", access.align);
@@ -82,8 +73,7 @@ std::string why_no_feed(const Dataflow& dataflow, const Nesting& nesting, const 
   return {};
 }
 
-std::string why_no_drain(const Dataflow& dataflow, const Nesting& nesting, const ir::Region& body,
-                         const ir::Op& store) {
+std::string why_no_drain(const Dataflow& dataflow, const Nesting& nesting, const ir::Op& store) {
   // The storers lag behind, so nothing in the block may depend on their having finished.
   const ir::Op* loop = nesting.outer_loop(&store);
   const std::vector<const ir::Op*>& ops = nesting.ops();
@@ -98,7 +88,7 @@ std::string why_no_drain(const Dataflow& dataflow, const Nesting& nesting, const
                   [](const ir::Op* op) { return op->kind == OpKind::Barrier; })) {
     return "a later access may have to wait for it";
   }
-  return why_no_transfer(dataflow, nesting, body, store);
+  return why_no_transfer(dataflow, nesting, store);
 }
 
 bool wants_drain(const Dataflow& dataflow, const Schedule& schedule, const ir::Op& store) {
@@ -127,7 +117,7 @@ std::vector<int> tensor_map_axes(const Dataflow& dataflow, const ir::Access& acc
     }
     if (lane_axis != ir::kNoAxis && axes.size() != before + 1) return {};
   }
-  return constant_of(dataflow, tensor.strides[axes[0]]) == 1U ? axes : std::vector<int>{};
+  return dataflow.constant_of(tensor.strides[axes[0]]) == 1U ? axes : std::vector<int>{};
 }
 
 bool engine_clips(const Dataflow& dataflow, const ir::Access& access, int axis) {
@@ -171,8 +161,15 @@ bool is_idle(const Dataflow& dataflow, const ir::Op& pad) {
   return source->kind == OpKind::Load && pads_nothing(dataflow, pad, *source, is_transposed);
 }
 
+bool is_loaded(const Dataflow& dataflow, ir::Value tile) {
+  const ir::Op* op = dataflow.definition(tile);
+  while (op->kind == OpKind::Permute || op->kind == OpKind::Pad)
+    op = dataflow.definition(op->operands[0]);
+  return op->kind == OpKind::Load;
+}
+
 bool is_zero(const Dataflow& dataflow, ir::Value value) {
-  return constant_of(dataflow, value) == 0U;
+  return dataflow.constant_of(value) == 0U;
 }
 
 }  // namespace tilebound::gpu::matrix

@@ -9,10 +9,9 @@
 namespace tilebound::gpu::matrix {
 
 /// Each is empty if the access can be one, and else completes "... because".
-std::string why_no_feed(const Dataflow& dataflow, const Nesting& nesting, const ir::Region& body,
-                        const ir::Op& load);
-std::string why_no_drain(const Dataflow& dataflow, const Nesting& nesting, const ir::Region& body,
-                         const ir::Op& store);
+std::string why_no_transfer(const Dataflow& dataflow, const Nesting& nesting, const ir::Op& access);
+std::string why_no_feed(const Dataflow& dataflow, const Nesting& nesting, const ir::Op& load);
+std::string why_no_drain(const Dataflow& dataflow, const Nesting& nesting, const ir::Op& store);
 
 /// Whether it is a matrix that its threads could not store in whole, aligned vectors themselves.
 bool wants_drain(const Dataflow& dataflow, const Schedule& schedule, const ir::Op& store);
@@ -31,6 +30,9 @@ bool pads_nothing(const Dataflow& dataflow, const ir::Op& pad, const ir::Op& loa
 
 /// Likewise, for whichever load `pad` gets its tile from.
 bool is_idle(const Dataflow& dataflow, const ir::Op& pad);
+
+/// Whether it comes straight from memory, but for transposes and padding.
+bool is_loaded(const Dataflow& dataflow, ir::Value tile);
 
 /// Whether it is the constant 0, or a tile of those.
 bool is_zero(const Dataflow& dataflow, ir::Value value);

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "backends/gpu/matrix/accumulation.h"
+#include "backends/gpu/matrix/transfers.h"
 
 namespace tilebound::gpu::matrix {
 namespace {
@@ -13,13 +14,6 @@ using ir::Value;
 
 /// A lower tile is bound by its loads on either instruction.
 constexpr int64_t kLeastRowsForGroups = 72;
-
-bool is_loaded(const Dataflow& dataflow, Value tile) {
-  const ir::Op* op = dataflow.definition(tile);
-  while (op->kind == OpKind::Permute || op->kind == OpKind::Pad)
-    op = dataflow.definition(op->operands[0]);
-  return op->kind == OpKind::Load;
-}
 
 /// Why `dot` is turned; empty if it is not. It `is_alone` with no other product and no fold.
 std::string why_turn(const Dataflow& dataflow, const ir::Op& dot, bool is_alone,
