@@ -35,6 +35,9 @@ SHAPES = [
 ]
 NEIGHBOURS = [
     (4160, 4160, 4160),
+    (4104, 4104, 4104),
+    (4200, 4360, 4040),
+    (2056, 4008, 4040),
     (3999, 4001, 4003),
     (4095, 4097, 4093),
     (4099, 4093, 4091),
@@ -57,6 +60,7 @@ TILES = [
     (32, 32, 32),
     (16, 16, 16),
 ]
+ATTENTION_TILES = [(128, 128), (64, 128), (256, 128), (128, 64), (64, 64), (32, 32)]
 VARIATIONS = Path(__file__).with_name("variations.tb")
 RAGGED = "ragged_product"
 
@@ -172,6 +176,17 @@ def attention(rounds: int) -> None:
         report("  written plainly", operations, {OURS: plain_seconds, "cuDNN": seconds["cuDNN"]})
 
 
+def attention_tiles(rounds: int) -> None:
+    q, k, v, out = random(4, 4, 32, 4096, 128)
+    plain = partial(tb.load(VARIATIONS).plain_attention, q, k, v, out, 128**-0.5)
+    runs: dict[str, timing.Run] = {
+        f"{rows}x{keys}": partial(plain, BM=rows, BN=keys) for rows, keys in ATTENTION_TILES
+    }
+    expected = attend(SDPBackend.EFFICIENT_ATTENTION, q.float(), k.float(), v.float())
+    for name, time in race(runs, out, expected, rounds).items():
+        print(f"plain attention, tile {name}: {2 * out.numel() * 4096 / time / 1e12:.0f} TFLOP/s")
+
+
 def safety(rounds: int) -> None:
     """The same source and tensors, but `runtime.ragged` names one of the two kernels."""
     a, b, out = random(3, 4096, 4096)
@@ -220,6 +235,7 @@ MEASUREMENTS: dict[str, Callable[[int], None]] = {
     "neighbours": neighbours,
     "variations": variations,
     "attention": attention,
+    "tiles": attention_tiles,
     "library": library_products.measure,
     "safety": safety,
     "compile": first_compile,
