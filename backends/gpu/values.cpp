@@ -94,8 +94,8 @@ Register Values::evaluate(Value formula, const Lane& lane) {
     return evaluate(operand, source_lane(block_, op, dataflow_.shape_of(operand),
                                          dataflow_.shape_of(formula), lane));
   }
-  if ((op.kind == OpKind::Less || op.kind == OpKind::LessEqual) && lane.size() > 1 && dataflow_.is_index(op.operands[0]) &&
-      dataflow_.is_index(op.operands[1])) {
+  if ((op.kind == OpKind::Less || op.kind == OpKind::LessEqual) && lane.size() > 1 &&
+      dataflow_.is_index(op.operands[0]) && dataflow_.is_index(op.operands[1])) {
     return compare_indices(op, lane);
   }
   Registers operands;
