@@ -101,6 +101,13 @@ def test_python_names_instances_with_and_without_values(tmp_path):
     assert built == {"narrow", "shift"}
 
 
+def test_python_refuses_what_is_no_instance(tmp_path):
+    module = tb.compile(CHECKED)
+    for instance in "shift", 3, (module.shift,), (module.shift, "x"), ("shift", {}):
+        with pytest.raises(tb.Error, match="an instance is a kernel"):
+            tb.build(module, tmp_path / "k.tbb", "cpu", [instance])
+
+
 def test_every_command_takes_a_bundle_with_no_source_and_compiles_nothing(cli, monkeypatch):
     build(cli, "--target", "cpu")
     Path("k.tb").unlink()

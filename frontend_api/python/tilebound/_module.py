@@ -77,14 +77,26 @@ def build(
     """
     if not isinstance(module, Module):
         raise refusal("type", f"`tb.build` takes a module, not a `{type(module).__name__}`")
-    named = [(each, {}) if isinstance(each, Kernel) else each for each in instances]
+    named = [_instance(each) for each in instances]
     handle: ModuleHandle = object.__getattribute__(module, "_Module__handle")
     handle.build(
         _encoded(path),
         [targets] if isinstance(targets, str) else list(targets),
         [kernel._handle for kernel, _ in named],
-        [dict(values) for _, values in named],
+        [values for _, values in named],
         shares,
+    )
+
+
+def _instance(given: object) -> tuple[Kernel, dict[str, Any]]:
+    match given:
+        case Kernel():
+            return given, {}
+        case (Kernel() as named, Mapping() as values):
+            return named, dict(values)
+    raise refusal(
+        "type",
+        f"an instance is a kernel, or a pair of one and a dict, not this `{type(given).__name__}`",
     )
 
 
