@@ -5,6 +5,7 @@
 // it. Each way gives a true residue, and all of them are combined.
 
 #include <algorithm>
+#include <unordered_map>
 
 #include "runtime/prover/nodes.h"
 #include "runtime/prover/prover.h"
@@ -12,6 +13,7 @@
 namespace tilebound::prover {
 namespace {
 
+/// After so many, no more equalities are tried, and the parts alone give each residue.
 constexpr int kMaxSteps = 400;
 
 void add_facts(Residue& residue, const Residue& other) {
@@ -73,14 +75,18 @@ class Congruences {
 
   Residue of(Term term) {
     if (const auto value = term.constant()) return {0, *value};
-    if (--steps_left_ < 0) return {};
+    if (const auto found = known_.find(&term.node()); found != known_.end()) return found->second;
+    --steps_left_;
     Residue result = from_parts(term);
     for (Equality& equality : equalities_) {
-      if (equality.is_in_use || result.modulus == 0) continue;
+      if (equality.is_in_use || result.modulus == 0 || steps_left_ < 0) continue;
       equality.is_in_use = true;
       result = both(result, through(equality, term));
       equality.is_in_use = false;
     }
+    // While an equality is in use, a later visit may find more.
+    if (steps_left_ < 0 || std::ranges::none_of(equalities_, &Equality::is_in_use))
+      known_.emplace(&term.node(), result);
     return result;
   }
 
@@ -156,6 +162,7 @@ class Congruences {
 
   std::span<const Formula> facts_;
   std::vector<Equality> equalities_;
+  std::unordered_map<const TermNode*, Residue> known_;
   int steps_left_ = kMaxSteps;
 };
 

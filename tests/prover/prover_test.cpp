@@ -189,5 +189,12 @@ TEST_F(Prover, FindsResidues) {
   EXPECT_EQ(residue(Facts{equal(floor_mod(k, 4 * n), 0), n >= 1}, k).divisor(), 4);
 }
 
+TEST_F(Prover, FindsTheResidueOfALargeTermThatRepeatsItsParts) {
+  Term stride = 8 * k;
+  for (int bit = 4; bit < 24; ++bit)
+    stride = select(m < (1 << bit), stride, floor_div(m, 1 << bit) * (1 << bit) + stride);
+  EXPECT_EQ(residue(Facts{}, r * stride + n * n * stride).divisor(), 8);
+}
+
 }  // namespace
 }  // namespace tilebound::prover
