@@ -100,12 +100,13 @@ bool Executable::encode(const gpu::TensorMap& map, const gpu::SlotValues& value_
   std::array<uint64_t, kMaxMapRank> lengths{};
   std::array<uint64_t, kMaxMapRank> strides{};
   std::array<uint32_t, kMaxMapRank> box{};
-  constexpr std::array<uint32_t, kMaxMapRank> kSteps = {1, 1, 1, 1, 1};
+  std::array<uint32_t, kMaxMapRank> steps{};
   for (size_t axis = 0; axis < map.axes.size(); ++axis) {
     lengths.at(axis) = value_of(map.axes[axis].length);
     const int64_t stride = map.in_engine_units(value_of(map.axes[axis].stride));
     strides[axis] = lengths[axis] == 1 ? gpu::kChunkBytes : stride * map.element_bytes;
-    box[axis] = map.axes[axis].box;
+    steps[axis] = map.axes[axis].step;
+    box[axis] = map.axes[axis].box * steps[axis];
   }
   lengths[0] = map.in_engine_units(lengths[0]);
   const int dtype = map.rounds_to_tf32
@@ -116,7 +117,7 @@ bool Executable::encode(const gpu::TensorMap& map, const gpu::SlotValues& value_
   const uint64_t address = map.in_engine_units(value_of({gpu::Slot::Kind::Address, map.tensor}));
   return driver_.encode_tensor_map.attempt(
              words, dtype, map.axes.size(), reinterpret_cast<gpu::Address>(address), lengths.data(),
-             &strides[1], box.data(), kSteps.data(), 0, swizzle, kTensorMapL2Promotion128B, 0) == 0;
+             &strides[1], box.data(), steps.data(), 0, swizzle, kTensorMapL2Promotion128B, 0) == 0;
 }
 
 void Executable::launch_kernel(const Kernel& kernel, const gpu::SlotValues& values,

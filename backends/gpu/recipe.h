@@ -32,7 +32,8 @@ struct TensorMap {
   struct Axis {
     Slot length;
     Slot stride;  ///< In elements. That of axis 0 is 1.
-    int box = 1;  ///< At most 256.
+    int box = 1;
+    int step = 1;  ///< From one position of a box to the next. That of axis 0 is 1.
 
     bool operator==(const Axis&) const = default;
   };
@@ -53,6 +54,9 @@ struct TensorMap {
   bool operator==(const TensorMap&) const = default;
 };
 
+/// The most that an axis's `box * step`, and its `step`, may be.
+inline constexpr int64_t kMaxBoxSpan = 256;
+inline constexpr int64_t kMaxBoxStep = 8;
 /// A box starts no further from 0 than this, and no axis of a tensor map is longer.
 inline constexpr int64_t kMaxMapPosition = int64_t{1} << 30;
 

@@ -35,6 +35,7 @@ void round_to_tf32(std::byte* element) {
 struct BoxAxis {
   int64_t corner;
   int64_t extent;
+  int64_t step;
   int64_t length;
   int64_t stride;
 };
@@ -42,8 +43,8 @@ struct BoxAxis {
 /// The offset of element `number` of a box, unless it lies outside the tensor.
 std::optional<int64_t> offset_in_box(std::span<const BoxAxis> axes, int64_t number) {
   int64_t offset = 0;
-  for (const auto& [corner, extent, length, stride] : axes) {
-    const int64_t position = corner + number % extent;
+  for (const auto& [corner, extent, step, length, stride] : axes) {
+    const int64_t position = corner + number % extent * step;
     if (position < 0 || position >= length) return {};
     offset += position * stride;
     number /= extent;
@@ -124,9 +125,11 @@ void Wave::copy_box(const Instruction& instruction, int thread, int rank) {
   for (const gpu::TensorMap::Axis& axis : map.axes) {
     const uint64_t length = block_.launch.value_of(axis.length);
     axes.push_back({static_cast<int64_t>(operand(instruction, 2 + axes.size(), thread)), axis.box,
+                    axis.step,
                     axes.empty() ? map.in_engine_units(length) : static_cast<int64_t>(length),
                     axes.empty() ? 1 : map.in_engine_units(block_.launch.value_of(axis.stride))});
-    ensure(axis.box <= 256 && std::abs(axes.back().corner) <= gpu::kMaxMapPosition,
+    ensure(int64_t{axis.box} * axis.step <= gpu::kMaxBoxSpan && axis.step <= gpu::kMaxBoxStep &&
+               std::abs(axes.back().corner) <= gpu::kMaxMapPosition,
            "a box is past the copy engine's limits");
     bytes *= axis.box;
   }

@@ -6,7 +6,9 @@
 #include <map>
 
 #include "runtime/compile/products.h"
+#include "runtime/ir/uses.h"
 #include "runtime/plan/rewriter.h"
+#include "runtime/plan/structure.h"
 
 namespace tilebound::compile {
 namespace {
@@ -74,7 +76,7 @@ bool is_plain_matmul(const plan::Structure& structure) {
     if (op.kind != Dot) return;
     ++products;
     for (const ir::Value tile : {op.operands[0], op.operands[1]}) {
-      is_plain &= load_behind(structure, tile) != nullptr &&
+      is_plain &= ir::load_behind(structure, tile) != nullptr &&
                   ir::bits_of(structure.program().type_of(tile).dtype) == 16;
     }
     const ir::Op* owner = structure.scope_of(op).owner;
@@ -208,7 +210,7 @@ ProductOperands::ProductOperands(const ir::Program& program) {
     const int bytes = ir::bytes_of(program.type_of(op.operands[0]).dtype);
     if (bytes > 2 && !op.as<ir::Product>().allow_tf32) return;
     for (const ir::Value tile : {op.operands[0], op.operands[1]}) {
-      const ir::Op* load = load_behind(*structure, tile);
+      const ir::Op* load = ir::load_behind(*structure, tile);
       if (load == nullptr) continue;
       const auto& access = load->as<ir::Access>();
       const ir::Tensor& tensor = program.tensors[access.tensor];

@@ -144,13 +144,27 @@ TEST_F(CudaDevice, AnOlderKernelWithClustersDoesNotStartEarly) {
 TEST_F(CudaDevice, EncodesTheTensorMapsThatTheEngineCanFollow) {
   const auto with_stride = [](int64_t stride) {
     const Slot rows{Slot::Kind::Argument, 0};
-    return gpu::TensorMap{0, 2, {{{.value = 70}, {.value = 1}, 64}, {rows, {.value = stride}, 8}}};
+    return gpu::TensorMap{
+        0, 2, {{{.value = 70}, {.value = 1}, 64}, {rows, {.value = stride}, 8, 2}}};
   };
   recipe.tensor_maps = {with_stride(71), with_stride(72)};
   state.parameter_words = {1, 4, 1, 1, 1, 1, 1, 1};
   launch(*load(), 5);
-  const std::vector<uint64_t> expected = {0, 0x1000, 5, 144, 8, 5, 0x1000, 0, 0, 0, 0b10};
+  const std::vector<uint64_t> expected = {0, 0x1000, 5, 144, 2016, 5, 0x1000, 0, 0, 0, 0b10};
   EXPECT_EQ(state.launches.at(0).parameters, expected);
+}
+
+TEST_F(CudaDevice, AnOlderTensorMapHasNoSteps) {
+  constexpr uint8_t kWithoutSteps = 3;
+  recipe.tensor_maps = {{0, 2, {{{.value = 70}, {.value = 1}, 64}, {{}, {.value = 72}, 8}}}};
+  gpu::Archive old("TBCUDA", kWithoutSteps);
+  old.number(artifact.arch);
+  old.text(artifact.code.cubin);
+  old.text(artifact.code.ptx);
+  old.plan(artifact.plan);
+  const std::string bytes = old.finish();
+  EXPECT_LT(bytes.size(), write_artifact(artifact).size());
+  EXPECT_EQ(read_artifact(bytes).plan.entries.at(0).recipe, recipe);
 }
 
 TEST_F(CudaDevice, LoadsEachCodeOnceAndKeepsItForGraphs) {

@@ -135,22 +135,22 @@ CUresult cuFuncSetAttribute(CUfunction, CUfunction_attribute attribute, int valu
 CUresult cuOccupancyMaxActiveBlocksPerMultiprocessor(int* out, CUfunction, int threads, size_t) {
   return call(__func__, kContext, [&] { *out = 256 / threads; });
 }
-/// The map begins with the address, the last length, the last stride and the last extent of its
-/// box.
+/// The map begins with the address, the last length, the last stride, and the last span of its box
+/// plus 1000 times that axis's step.
 CUresult cuTensorMapEncodeTiled(CUtensorMap* map, CUtensorMapDataType dtype, cuuint32_t rank,
                                 void* address, const cuuint64_t* lengths, const cuuint64_t* strides,
                                 const cuuint32_t* box, const cuuint32_t* steps,
                                 CUtensorMapInterleave interleave, CUtensorMapSwizzle swizzle,
                                 CUtensorMapL2promotion promotion, CUtensorMapFloatOOBfill fill) {
   if (reinterpret_cast<uintptr_t>(map) % 64 != 0 || dtype != CU_TENSOR_MAP_DATA_TYPE_UINT16 ||
-      steps[rank - 1] != 1 || interleave != CU_TENSOR_MAP_INTERLEAVE_NONE ||
+      steps[0] != 1 || interleave != CU_TENSOR_MAP_INTERLEAVE_NONE ||
       swizzle != CU_TENSOR_MAP_SWIZZLE_128B || promotion != CU_TENSOR_MAP_L2_PROMOTION_L2_128B ||
       fill != CU_TENSOR_MAP_FLOAT_OOB_FILL_NONE) {
     return CUDA_ERROR_INVALID_VALUE;
   }
   return call(__func__, kContext, [&] {
     *map = {{reinterpret_cast<uintptr_t>(address), lengths[rank - 1], strides[rank - 2],
-             box[rank - 1]}};
+             box[rank - 1] + 1000 * steps[rank - 1]}};
   });
 }
 CUresult cuLaunchKernel(CUfunction, unsigned x, unsigned y, unsigned z, unsigned threads,

@@ -88,6 +88,7 @@ void Archive::tensor_map(TensorMap& map, const LaunchPlan& plan) {
     slot(axis.length, plan);
     slot(axis.stride, plan);
     number(axis.box);
+    if (version_ >= 4) number(axis.step);  // Only the artifacts of `cuda` have maps.
   }
 }
 

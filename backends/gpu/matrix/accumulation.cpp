@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backends/gpu/matrix/stacking.h"
 #include "backends/gpu/matrix/transfers.h"
 #include "runtime/ir/uses.h"
 
@@ -38,10 +39,9 @@ bool has_separate_columns(const Dataflow& dataflow, const Nesting& nesting,
   std::set<Value> from_sums = {sums};
   for (const ir::Op* op : nesting.ops()) {
     if (op->kind == OpKind::Store) {
-      if (std::ranges::count(pipeline.drains, op, &Transfer::op) == 0 ||
-          op->as<ir::Access>().shape != dataflow.shape_of(sums)) {
+      const auto drain = std::ranges::find(pipeline.drains, op, &Transfer::op);
+      if (drain == pipeline.drains.end() || drain->panels.type.shape != dataflow.shape_of(sums))
         return false;
-      }
       continue;
     }
     if (op->kind == OpKind::Atomic || op->kind == OpKind::Print) return false;
@@ -50,7 +50,9 @@ bool has_separate_columns(const Dataflow& dataflow, const Nesting& nesting,
     bool takes_sums = false;
     ir::for_each_operand(*op, [&](Value operand) { takes_sums |= from_sums.contains(operand); });
     if (!takes_sums) continue;
-    if (!ir::is_elementwise(op->kind) && op->kind != OpKind::Pad) return false;
+    const bool keeps_columns = op->kind == OpKind::Reshape &&
+                               dataflow.shape_of(op->result()).back() == dataflow.shape_of(sums)[1];
+    if (!ir::is_elementwise(op->kind) && op->kind != OpKind::Pad && !keeps_columns) return false;
     from_sums.insert(op->result());
   }
   return std::ranges::none_of(nesting.ops(), [&](const ir::Op* op) {
@@ -65,8 +67,8 @@ bool has_separate_columns(const Dataflow& dataflow, const Nesting& nesting,
 bool has_columns_along(const ir::Access& access, const ir::Op& block_loop, int range) {
   return std::ranges::any_of(access.axes, [&](const ir::AccessAxis& axis) {
     const ir::Bound& bound = axis.bound;
-    return bound.lane_axis == 1 && bound.step == 1 && bound.high == ir::Check::Lane &&
-           bound.start == block_loop.regions[0].arguments[range] &&
+    return bound.lane_axis == std::ssize(access.shape) - 1 && bound.step == 1 &&
+           bound.high == ir::Check::Lane && bound.start == block_loop.regions[0].arguments[range] &&
            bound.upper == block_loop.as<ir::Grid>().ranges[range].stop;
   });
 }
@@ -95,7 +97,7 @@ void plan_accumulation(const Dataflow& dataflow, const Nesting& nesting, const i
   const int64_t columns = product.shape.columns;
   if (!pipeline.accumulation || pipeline.cluster > 2 || columns % kPartColumns != 0 ||
       columns == kPartColumns || !is_zero(dataflow, pipeline.accumulation->first) ||
-      load == nullptr || load == product.operands[0].load ||
+      load == nullptr || load == product.operands[0].load || is_stacked(load->as<ir::Access>()) ||
       !pipeline.only_staged.contains(load->result()) ||
       !has_separate_columns(dataflow, nesting, pipeline)) {
     return;

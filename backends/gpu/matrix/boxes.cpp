@@ -6,6 +6,7 @@
 #include "backends/gpu/matrix/accumulation.h"
 #include "backends/gpu/matrix/cluster.h"
 #include "backends/gpu/matrix/interior.h"
+#include "backends/gpu/matrix/stacking.h"
 #include "backends/gpu/matrix/transfers.h"
 
 namespace tilebound::gpu::matrix {
@@ -17,16 +18,19 @@ using ir::OpKind;
 constexpr int64_t kSliverRows = 32;
 constexpr size_t kMaxMaps = 16;
 
+/// From one row of a matrix to the next, along its tensor's axis.
+int64_t row_step(const Transfer& feed) { return feed.access().axes[feed.map_axes[1]].bound.step; }
+
 /// Blocks that share the tile get equally many boxes, if its rows allow.
 int64_t box_rows(const Transfer& feed) {
-  constexpr int64_t kMaxBox = 256;
   constexpr int64_t kLeastBox = 8;
   const Panels& panels = feed.panels;
+  if (is_stacked(feed.access())) return panels.rows();
   if (feed.parted_axis == 1 - panels.inner_axis) return kPartColumns;
   const int64_t abreast = panels.bytes() / panels.panel_bytes();
   const int64_t parts = feed.sharers / std::gcd(abreast, feed.sharers);
   const int64_t rows = panels.rows() / std::gcd(panels.rows() / kLeastBox, parts);
-  return rows <= kMaxBox ? rows : std::gcd(rows, kMaxBox);
+  return rows <= kMaxBoxSpan ? rows : std::gcd(rows, kMaxBoxSpan);
 }
 
 TensorMap tensor_map_of(const Dataflow& dataflow, const Values& values, const Transfer& feed,
@@ -34,12 +38,16 @@ TensorMap tensor_map_of(const Dataflow& dataflow, const Values& values, const Tr
   const ir::Tensor& tensor = dataflow.program().tensors[feed.access().tensor];
   TensorMap map{feed.access().tensor, feed.panels.element_bytes()};
   for (const int axis : feed.map_axes) {
-    map.axes.push_back(
-        {values.slot_of(tensor.lengths[axis]), values.slot_of(tensor.strides[axis])});
+    TensorMap::Axis& added = map.axes.emplace_back(values.slot_of(tensor.lengths[axis]),
+                                                   values.slot_of(tensor.strides[axis]));
+    const ir::Bound& bound = feed.access().axes[axis].bound;
+    if (bound.lane_axis == ir::kNoAxis) continue;
+    added.box = static_cast<int>(feed.access().shape[bound.lane_axis]);
+    added.step = static_cast<int>(bound.step);
   }
   map.is_packed = ir::is_packed(tensor.dtype);
   map.axes[0].box = feed.panels.row_bytes() / map.element_bytes;
-  map.axes[1].box = static_cast<int>(rows);
+  if (!is_stacked(feed.access())) map.axes[1].box = static_cast<int>(rows);
   map.rounds_to_tf32 = feed.is_tf32;
   return map;
 }
@@ -101,8 +109,11 @@ Boxes shared_boxes(const Crew& crew, const Transfer& feed, const Stage& stage) {
 Boxes boxes_of_part(const Crew& crew, const Transfer& feed, const Stage& stage) {
   Boxes boxes = all_boxes(crew, feed, stage);
   boxes.covered.type.shape[feed.parted_axis] = kPartColumns;
-  Register& start = boxes.corner[feed.parted_axis == feed.panels.inner_axis ? 0 : 1];
-  start = crew.block.builder.add(start, crew.task.first_column);
+  ThreadBuilder& builder = crew.block.builder;
+  const bool parts_rows = feed.parted_axis != feed.panels.inner_axis;
+  Register& start = boxes.corner[parts_rows ? 1 : 0];
+  start = builder.add(
+      start, builder.binary(OpKind::Mul, crew.task.first_column, parts_rows ? row_step(feed) : 1));
   boxes.address = stage.tile.address_from(feed.parted_axis, crew.task.first_column);
   return boxes;
 }
@@ -130,7 +141,7 @@ void start_boxes(ThreadBuilder& builder, const Transfer& feed, const Stage& stag
       Instruction box{.code = Code::CopyBox,
                       .operands = {boxes.address, stage.handover,
                                    builder.binary(OpKind::Add, corner[0], column / per_unit),
-                                   builder.binary(OpKind::Add, corner[1], row)},
+                                   builder.binary(OpKind::Add, corner[1], row * row_step(feed))},
                       .immediate = feed.panels.plain_offset(row, column),
                       .map = boxes.map,
                       .is_multicast = boxes.is_multicast};
@@ -169,7 +180,7 @@ std::vector<TensorMap> plan_boxes(const Dataflow& dataflow, const Nesting& nesti
     if (!feed.map_axes.empty()) feed.map = number(feed, box_rows(feed));
   }
   for (Transfer& feed : feeds) {
-    if (feed.map_axes.empty() || maps.size() == kMaxMaps) continue;
+    if (feed.map_axes.empty() || is_stacked(feed.access()) || maps.size() == kMaxMaps) continue;
     const Panels& panels = feed.panels;
     const int inner = panels.inner_axis;
     if (panels.rows() > 2 * kSliverRows && has_steady_end(dataflow, nesting, feed, 1 - inner)) {

@@ -6,6 +6,7 @@
 #include "backends/gpu/matrix/boxes.h"
 #include "backends/gpu/matrix/lockstep.h"
 #include "backends/gpu/matrix/refill.h"
+#include "backends/gpu/matrix/stacking.h"
 #include "backends/gpu/matrix/transfers.h"
 
 namespace tilebound::gpu::matrix {
@@ -155,7 +156,9 @@ void Computing::begin_epilogue(std::span<const ir::Op> ops) {
 void Computing::take_refill(const ir::Op& load) {
   Ring& ring = rings_.at(&load);
   const Crew crew{block_, values_, dataflow_, block_.threads, block_.thread};
-  values_.define(load.result(), read_refill(crew, ring.transfer(), ring.acquire()));
+  const Layout layout = values_.layout_of(load.result());
+  const Tile matrix = read_refill(crew, ring.transfer(), ring.acquire(), matrix_layout(layout));
+  values_.define(load.result(), Tile{layout, matrix.slots});
 }
 
 // A trip has up to three forms. Two are for trips with no edge, and skip the padding: in one a
@@ -210,12 +213,14 @@ void Computing::take_feed(const ir::Op& load) {
                    .when = builder_.negation(uses_engine(block_, values_, dataflow_, feed))});
   }
   if (!pipeline_.only_staged.contains(load.result())) {
-    values_.define(load.result(), stage.tile.read(values_.layout_of(load.result())));
+    const Layout layout = values_.layout_of(load.result());
+    values_.define(load.result(), Tile{layout, stage.tile.read(matrix_layout(layout)).slots});
   }
 }
 
 std::string Computing::give_drain(const ir::Op& store) {
-  const Tile tile = values_.tile(store.operands[0]);
+  Tile tile = values_.tile(store.operands[0]);
+  tile.layout = matrix_layout(tile.layout);
   const auto awaited = stages_.extract(&store);
   const Stage stage = awaited ? awaited.mapped() : rings_.at(&store).acquire();
   const auto is_group = [](const auto& entry) { return entry.second.is_group(); };

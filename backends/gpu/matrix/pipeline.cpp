@@ -4,6 +4,7 @@
 
 #include "backends/gpu/matrix/epilogue.h"
 #include "backends/gpu/matrix/lockstep.h"
+#include "backends/gpu/matrix/stacking.h"
 #include "backends/gpu/matrix/teams.h"
 #include "backends/gpu/matrix/transfers.h"
 
@@ -78,6 +79,9 @@ class Planner {
 
  private:
   bool has_teams() const { return plan_.schedule.teams > 1; }
+  Transfer& feed_of(const ir::Op* load) {
+    return *std::ranges::find(plan_.feeds, load, &Transfer::op);
+  }
 
   void choose_products() {
     const int threads = plan_.schedule.threads;
@@ -157,16 +161,20 @@ class Planner {
     }
   }
 
-  /// Sees through transposes, and through padding that the load has done already.
+  /// Sees through transposes, padding that the load has done already, and the reshape of a stacked
+  /// tile into its matrix.
   void connect_operands() {
     staged_.clear();
     for (const Transfer& feed : plan_.feeds) staged_[feed.op->result()] = {feed.op};
     for (const ir::Op* op : nesting_.ops()) {
       if (op->operands.empty() || !staged_.contains(op->operands[0])) continue;
       const auto [load, is_transposed] = staged_.at(op->operands[0]);
-      if (op->kind == OpKind::Permute) {
+      const bool is_matrix = dataflow_.shape_of(op->operands[0]).size() == 2;
+      if (op->kind == OpKind::Permute && is_matrix) {
         staged_[op->result()] = {load, is_transposed != (op->as<ir::Permutation>().order[0] == 1)};
-      } else if (op->kind == OpKind::Pad && pads_nothing(dataflow_, *op, *load, is_transposed)) {
+      } else if ((op->kind == OpKind::Pad && pads_nothing(dataflow_, *op, *load, is_transposed)) ||
+                 (op->kind == OpKind::Reshape && !is_matrix &&
+                  dataflow_.shape_of(op->result()) == feed_of(load).panels.type.shape)) {
         staged_[op->result()] = {load, is_transposed};
       }
     }
@@ -176,8 +184,7 @@ class Planner {
         const auto found = staged_.find(op->operands[k]);
         if (found == staged_.end()) continue;
         const auto [load, is_transposed] = found->second;
-        const bool has_rows_along_k =
-            (load->as<ir::Access>().vector_axis == 1 - k) != is_transposed;
+        const bool has_rows_along_k = (feed_of(load).panels.inner_axis == 1 - k) != is_transposed;
         if (has_rows_along_k || !product.is_group() || ir::bits_of(product.shape.element) == 16) {
           product.operands[k] = found->second;
         }
@@ -209,7 +216,7 @@ class Planner {
         }
         const ir::Op* user = op;
         while (nesting_.region(user) != nesting_.region(load)) user = nesting_.parent(user);
-        std::ranges::find(plan_.feeds, load, &Transfer::op)->last_use = user;
+        feed_of(load).last_use = user;
       }
     }
   }
@@ -221,7 +228,7 @@ class Planner {
       for (Staged& operand : product.operands) {
         if (operand.load == nullptr) continue;
         if (plan_.only_staged.contains(operand.load->result())) {
-          std::ranges::find(plan_.feeds, operand.load, &Transfer::op)->is_tf32 = true;
+          feed_of(operand.load).is_tf32 = true;
         } else {
           operand = {};
         }
@@ -407,9 +414,8 @@ int computing_threads(const Dataflow& dataflow, const ir::Op& block_loop, const 
 
 Transfer transfer_of(const Dataflow& dataflow, const Nesting& nesting, const ir::Op& op) {
   const auto& access = op.as<ir::Access>();
-  const ir::Type type{dataflow.program().tensors[access.tensor].dtype, access.shape};
   return {.op = &op,
-          .panels = {type, access.vector_axis},
+          .panels = panels_of(access, dataflow.program().tensors[access.tensor].dtype),
           .is_in_loop = nesting.outer_loop(&op) != nullptr,
           .last_use = &op};
 }

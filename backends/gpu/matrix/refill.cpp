@@ -67,9 +67,10 @@ void refill_stage(const Crew& crew, const Transfer& refill, const Stage& stage) 
   hand_over_chunks(crew.block, stage.handover);
 }
 
-Tile read_refill(const Crew& crew, const Transfer& refill, const Stage& stage) {
+Tile read_refill(const Crew& crew, const Transfer& refill, const Stage& stage,
+                 const Layout& layout) {
   ThreadBuilder& builder = crew.block.builder;
-  Tile tile{crew.values.layout_of(refill.op->result())};
+  Tile tile{layout};
   if (refill.access().align >= kChunkBytes) {
     tile = stage.tile.read(tile.layout);
   } else {

@@ -16,6 +16,7 @@ namespace tilebound::gpu::matrix {
 void refill_stage(const Crew& crew, const Transfer& refill, const Stage& stage);
 
 /// For the computing threads, who may then overwrite the stage.
-Tile read_refill(const Crew& crew, const Transfer& refill, const Stage& stage);
+Tile read_refill(const Crew& crew, const Transfer& refill, const Stage& stage,
+                 const Layout& layout);
 
 }  // namespace tilebound::gpu::matrix

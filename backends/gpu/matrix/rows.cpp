@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "backends/gpu/matrix/accumulation.h"
+#include "backends/gpu/matrix/stacking.h"
 
 namespace tilebound::gpu::matrix {
 
@@ -14,13 +15,14 @@ Rows::Rows(const Crew& crew, const Transfer& transfer)
       builder_(crew.block.builder),
       panels_(transfer.panels),
       access_(transfer.access()),
-      addressing_(crew.values.addressing(access_, {panels_.type.shape})),
-      mask_(crew.values.mask(access_.mask, {panels_.type.shape})) {}
+      addressing_(crew.values.addressing(access_, {access_.shape})),
+      mask_(crew.values.mask(access_.mask, {access_.shape})) {}
 
-void Rows::keep_part(int axis) {
+void Rows::keep_part(int matrix_axis) {
   const Task& task = crew_.task;
   const Register after = builder_.binary(OpKind::Add, task.first_column, kPartColumns);
-  auto& [first, end, multiple] = mask_.intervals[axis];
+  auto& [first, end, multiple] =
+      mask_.intervals[is_stacked(access_) ? access_.vector_axis : matrix_axis];
   first =
       builder_.select(task.is_part, builder_.binary(OpKind::Max, first, task.first_column), first);
   end = builder_.select(task.is_part, builder_.binary(OpKind::Min, end, after), end);
@@ -28,10 +30,13 @@ void Rows::keep_part(int axis) {
 }
 
 Register Rows::has_row(Register row) const {
-  const MaskRegisters::Interval& rows = mask_.intervals[1 - panels_.inner_axis];
-  return builder_.both(mask_.guard,
-                       builder_.both(builder_.binary(OpKind::LessEqual, rows.first, row),
-                                     builder_.binary(OpKind::Less, row, rows.end)));
+  Register has = mask_.guard;
+  for (const auto& [axis, lane] : lanes_of(row)) {
+    const MaskRegisters::Interval& present = mask_.intervals[axis];
+    has = builder_.both(has, builder_.both(builder_.binary(OpKind::LessEqual, present.first, lane),
+                                           builder_.binary(OpKind::Less, lane, present.end)));
+  }
+  return has;
 }
 
 Register Rows::address(Register row, Register column) const {
@@ -103,14 +108,30 @@ Register Rows::widen(Register natural) const {
   return builder_.cast(builder_.cast(natural, DType::U32), DType::I64);
 }
 
-/// The rows of a batch share the first one's product.
+std::map<int, Register> Rows::lanes_of(Register row) const {
+  if (!is_stacked(access_)) return {{1 - panels_.inner_axis, row}};
+  std::map<int, Register> lanes;
+  for (int axis = access_.vector_axis - 1; axis > 0; --axis) {
+    lanes[axis] = builder_.binary(OpKind::Mod, row, access_.shape[axis]);
+    row = builder_.binary(OpKind::FloorDiv, row, access_.shape[axis]);
+  }
+  lanes[0] = row;
+  return lanes;
+}
+
+/// The rows of a batch share the first one's product, where they are evenly spaced.
 Register Rows::distance_to(Register row) const {
   const Origin sum = builder_.origin_of(row);
-  if (sum.code == Code::Compute && sum.operation == OpKind::Add &&
+  if (!is_stacked(access_) && sum.code == Code::Compute && sum.operation == OpKind::Add &&
       builder_.constant_of(sum.second)) {
     return builder_.add(distance_to(sum.first), distance_to(sum.second));
   }
-  return builder_.binary(OpKind::Mul, widen(row), addressing_.steps[1 - panels_.inner_axis]);
+  Register distance = builder_.i64(0);
+  for (const auto& [axis, lane] : lanes_of(row)) {
+    distance =
+        builder_.add(distance, builder_.binary(OpKind::Mul, widen(lane), addressing_.steps[axis]));
+  }
+  return distance;
 }
 
 void Rows::flush() {

@@ -21,10 +21,10 @@ class Rows {
   Rows(const Crew& crew, const Transfer& transfer);
 
   /// Narrows the mask to the columns of a part, in a round that has one.
-  void keep_part(int axis);
+  void keep_part(int matrix_axis);
 
   /// The lanes of the mask in each row.
-  const MaskRegisters::Interval& columns() const { return mask_.intervals[panels_.inner_axis]; }
+  const MaskRegisters::Interval& columns() const { return mask_.intervals[access_.vector_axis]; }
   Register has_row(Register row) const;
   Register address(Register row, Register column) const;
   /// The lanes from the start of a row to its first aligned address.
@@ -50,6 +50,8 @@ class Rows {
 
  private:
   Register widen(Register natural) const;
+  /// The lanes of `row` along the other axes, by axis. The first is past the tile if the row is.
+  std::map<int, Register> lanes_of(Register row) const;
   Register distance_to(Register row) const;
   void flush();
 

@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
-#include "backends/gpu/matrix/panel_tile.h"
+#include "backends/gpu/matrix/stacking.h"
+#include "backends/gpu/recipe.h"
+#include "runtime/ir/uses.h"
 
 namespace tilebound::gpu::matrix {
 namespace {
@@ -38,6 +40,14 @@ bool is_blank_from(const Dataflow& dataflow, const ir::Tensor& tensor, size_t ax
   return is_blank;
 }
 
+/// A matrix with consecutive rows may take several boxes, and any other tile is a single one.
+bool engine_steps(const ir::Access& access, const ir::Bound& bound) {
+  if (bound.lane_axis == access.vector_axis) return bound.step == 1;
+  if (bound.step == 1 && !is_stacked(access)) return true;
+  return bound.step >= 1 && bound.step <= kMaxBoxStep &&
+         access.shape[bound.lane_axis] * bound.step <= kMaxBoxSpan;
+}
+
 }  // namespace
 
 std::string why_no_transfer(const Dataflow& dataflow, const Nesting& nesting, const ir::Op& op) {
@@ -45,7 +55,8 @@ std::string why_no_transfer(const Dataflow& dataflow, const Nesting& nesting, co
   const ir::Tensor& tensor = tensor_of(dataflow, access);
   if (tensor.kind == ir::Tensor::Kind::Shared) return "the tensor is in shared memory";
   if (access.vector_axis == ir::kNoAxis) return "no axis is known to be consecutive";
-  if (!Panels::can_hold({tensor.dtype, access.shape}, access.vector_axis)) {
+  if (const auto [type, inner_axis] = panels_of(access, tensor.dtype);
+      !Panels::can_hold(type, inner_axis)) {
     return fmt::format("it is no matrix in multiples of 8 rows of {} bytes", kProductBytes);
   }
   if (!slice(dataflow, nesting, {&op})) {
@@ -94,7 +105,8 @@ std::string why_no_drain(const Dataflow& dataflow, const Nesting& nesting, const
 bool wants_drain(const Dataflow& dataflow, const Schedule& schedule, const ir::Op& store) {
   constexpr int64_t kLeastLanes = 1024;
   const auto& access = store.as<ir::Access>();
-  if (access.shape.size() != 2 || ir::lane_count(access.shape) < kLeastLanes) return false;
+  if (access.shape.size() != 2 && !is_stacked(access)) return false;
+  if (ir::lane_count(access.shape) < kLeastLanes) return false;
   if (!dataflow.is_held(store.operands[0]) || ir::is_packed(tensor_of(dataflow, access).dtype))
     return false;
   const int64_t run = schedule.layouts.at(store.operands[0]).run(access.vector_axis);
@@ -106,13 +118,18 @@ std::vector<int> tensor_map_axes(const Dataflow& dataflow, const ir::Access& acc
   constexpr size_t kMaxAxes = 5;
   const ir::Tensor& tensor = tensor_of(dataflow, access);
   if (access.offset || access.axes.size() > kMaxAxes) return {};
+  std::vector<int> lane_axes = {access.vector_axis};
+  for (int each = static_cast<int>(access.shape.size()); each-- > 0;) {
+    if (each != access.vector_axis) lane_axes.push_back(each);
+  }
+  lane_axes.push_back(ir::kNoAxis);
   std::vector<int> axes;
-  for (const int lane_axis : {access.vector_axis, 1 - access.vector_axis, ir::kNoAxis}) {
+  for (const int lane_axis : lane_axes) {
     const size_t before = axes.size();
     for (int axis = tensor.rank(); axis-- > 0;) {
       const ir::Bound& bound = access.axes[axis].bound;
       if (bound.lane_axis != lane_axis) continue;
-      if (lane_axis != ir::kNoAxis && bound.step != 1) return {};
+      if (lane_axis != ir::kNoAxis && !engine_steps(access, bound)) return {};
       axes.push_back(axis);
     }
     if (lane_axis != ir::kNoAxis && axes.size() != before + 1) return {};
@@ -139,6 +156,8 @@ bool pads_nothing(const Dataflow& dataflow, const ir::Op& pad, const ir::Op& loa
   const ir::Mask& mask = pad.as<ir::Padding>().mask;
   const ir::Mask& loaded = load.as<ir::Access>().mask;
   if (!is_zero(dataflow, pad.operands[1]) || mask.lanes) return false;
+  if (dataflow.shape_of(pad.result()).size() != dataflow.shape_of(load.result()).size())
+    return false;
   if (mask.guard && mask.guard != loaded.guard) return false;
   return std::ranges::all_of(mask.intervals, [&](const ir::Interval& interval) {
     return std::ranges::any_of(loaded.intervals, [&](const ir::Interval& own) {
@@ -162,10 +181,7 @@ bool is_idle(const Dataflow& dataflow, const ir::Op& pad) {
 }
 
 bool is_loaded(const Dataflow& dataflow, ir::Value tile) {
-  const ir::Op* op = dataflow.definition(tile);
-  while (op->kind == OpKind::Permute || op->kind == OpKind::Pad)
-    op = dataflow.definition(op->operands[0]);
-  return op->kind == OpKind::Load;
+  return ir::load_behind(dataflow, tile) != nullptr;
 }
 
 bool is_zero(const Dataflow& dataflow, ir::Value value) {

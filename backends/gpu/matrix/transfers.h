@@ -16,7 +16,7 @@ std::string why_no_drain(const Dataflow& dataflow, const Nesting& nesting, const
 /// Whether it is a matrix that its threads could not store in whole, aligned vectors themselves.
 bool wants_drain(const Dataflow& dataflow, const Schedule& schedule, const ir::Op& store);
 
-/// The axes of the tensor: that of the tile's rows, that across them, and then the rest. There are
+/// The axes of the tensor: that of the tile's rows, those across them, and then the rest. There are
 /// none unless the tile is a box of the tensor.
 std::vector<int> tensor_map_axes(const Dataflow& dataflow, const ir::Access& access);
 
@@ -31,7 +31,7 @@ bool pads_nothing(const Dataflow& dataflow, const ir::Op& pad, const ir::Op& loa
 /// Likewise, for whichever load `pad` gets its tile from.
 bool is_idle(const Dataflow& dataflow, const ir::Op& pad);
 
-/// Whether it comes straight from memory, but for transposes and padding.
+/// Whether it comes straight from memory, but for transposes, reshapes and padding.
 bool is_loaded(const Dataflow& dataflow, ir::Value tile);
 
 /// Whether it is the constant 0, or a tile of those.

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "runtime/compile/products.h"
 #include "runtime/compile/retile/overhang.h"
 #include "runtime/compile/retile/uneven.h"
+#include "runtime/ir/uses.h"
 
 namespace tilebound::compile::retile {
 namespace {
@@ -204,8 +204,8 @@ bool Tilings::is_plain() const {
     return std::ranges::all_of(
         free_axes_, [&](const LaneFlow* flow) { return flow->axis_of(tile) != ir::kNoAxis; });
   };
-  bool holds = load_behind(structure_, product_->operands[0]) != nullptr &&
-               load_behind(structure_, product_->operands[1]) != nullptr;
+  bool holds = ir::load_behind(structure_, product_->operands[0]) != nullptr &&
+               ir::load_behind(structure_, product_->operands[1]) != nullptr;
   ir::for_each_op(block_loop_.regions[0], [&](const ir::Op& op) {
     if (op.kind == Store) {
       holds = holds && ir::bits_of(structure_.program().type_of(op.operands[0]).dtype) <= 16;
@@ -264,7 +264,7 @@ Tilings::Footprint Tilings::footprint_of(std::span<const Tiling::Step> steps) co
     for (const ir::Value operand : {op.operands[0], op.operands[1]}) {
       // An operand that is made from sums, as attention's weights are, takes their place.
       if (from_sums.contains(operand) || !counted.insert(operand).second) continue;
-      (load_behind(structure_, operand) != nullptr ? footprint.staged : footprint.held) +=
+      (ir::load_behind(structure_, operand) != nullptr ? footprint.staged : footprint.held) +=
           lanes(operand);
     }
   });
