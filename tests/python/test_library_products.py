@@ -70,13 +70,31 @@ def test_grouped_matmul_leaves_the_rows_of_no_group(device):
 
 
 @pytest.mark.parametrize("stride, padding", [(1, 1), (2, 0)])
-@pytest.mark.parametrize("images, width", [(2, 37), (33, 2)])
+@pytest.mark.parametrize("images, width", [(2, 37), (33, 2), (7, 9)])
 def test_conv2d(device, stride, padding, images, width):
     x, w = half(images, 4, width, 19), half(3, 2, 19, 10)
     padded = np.pad(wide(x), [(0, 0), (padding, padding), (padding, padding), (0, 0)])
     windows = np.lib.stride_tricks.sliding_window_view(padded, (3, 2), (1, 2))
     want = np.einsum("nhwcrs,rscf->nhwf", windows[:, ::stride, ::stride], wide(w))
     check_product(device, "conv2d", want, x, w, stride=stride, padding=padding, **SMALL_TILE)
+
+
+@pytest.mark.parametrize(
+    "images, side, channels, stride, patch",
+    [
+        (32, 28, 128, 1, "8,4,4"),
+        (31, 29, 125, 1, "32,2,2"),
+        (1, 225, 128, 1, "1,8,16"),
+        (32, 56, 128, 2, "8,4,4"),
+    ],
+)
+def test_conv2d_fills_its_tiles_and_keeps_the_copy_engine(images, side, channels, stride, patch):
+    x = np.zeros((images, side, side, channels), np.float16)
+    w = np.zeros((3, 3, channels, 127), np.float16)
+    out = np.zeros((images, (side - 1) // stride + 1, (side - 1) // stride + 1, 127), np.float16)
+    report = tb.kernels.conv2d.explain_for("cuda:sm_90a", x, w, out, stride=stride, padding=1)
+    assert str(report).count("filled by the copy engine") == 2
+    assert f'f16[{patch},64] "patch"' in report.emit("ir")
 
 
 def attention(q, k, v, causal=False):
