@@ -216,6 +216,26 @@ def test_rows_that_straddle_sectors_are_shared_and_not_copied(device, m, n):
         np.testing.assert_array_equal(c, np.float32(a) @ np.float32(b))
 
 
+def test_shared_tiles_on_an_odd_grid(device):
+    a, b = (np.random.default_rng(0).integers(-1, 2, (rows, 22024)) for rows in (300, 130))
+    a, b, c = np.float16(a), np.float16(b).T, np.zeros((300, 130), np.float32)
+    assert "clusters of 2" in schedule(tb.kernels.matmul, "sim:wave32", a, b, c)
+    if device.name == "sim:cuda" or device.is_gpu:
+        device.run(tb.kernels.matmul, a, b, c)
+        np.testing.assert_array_equal(c, np.float32(a) @ np.float32(b))
+
+
+@pytest.mark.parametrize(
+    "bm, bn, cluster, m, n",
+    [(128, 128, 8, 1024, 136), (64, 96, 4, 256, 104), (272, 32, 1, 280, 32)],
+)
+def test_a_thin_edge_of_a_tile_in_short_boxes(device, bm, bn, cluster, m, n):
+    if cluster > 1 and device.name != "sim:cuda" and not device.is_gpu:
+        cluster = 1
+    a, b = matrix(m, 200, np.float16), matrix(200, n, np.float16, transposed=True, seed=1)
+    check_matmul(device, a, b, BM=bm, BN=bn, stages=2, group=1 if bm == 272 else 8, cluster=cluster)
+
+
 def test_a_cluster_stays_in_step_without_the_copy_engine(device):
     a, b = matrix(250, 100, np.float16), matrix(100, 96, np.float16, seed=1)[::-1]
     check_matmul(device, a, b, BN=32, BK=32, stages=2, cluster=2)

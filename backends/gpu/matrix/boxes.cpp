@@ -124,7 +124,7 @@ Boxes boxes_of_sliver(const Crew& crew, const Transfer& feed, const Stage& stage
   const auto& [axis, lanes, map] = *feed.sliver;
   boxes.map = map;
   boxes.covered.type.shape[axis] = lanes;
-  boxes.rows = std::min(boxes.rows, boxes.covered.rows());
+  if (axis != feed.panels.inner_axis) boxes.rows = lanes;
   return boxes;
 }
 
