@@ -141,6 +141,13 @@ def test_other_grids_and_blocks(always, parts):
         ({"inside": "c[i:i+BM, 16] = 1.0"}, "has an effect"),
         ({"inside": "acc += b[ids[0], 0:16]"}, "may fault"),
         ({"inside": "acc += pad(b[0, ids[W // 70]:ids[W // 70] + 16], 0)"}, "may fault"),
+        (
+            {
+                "trips": "i - 64, min(2 * (i - 64), 32), 16",
+                "inside": "n = ids[j // 16]; acc += pad(b[0, n:n+16], 0)",
+            },
+            "may fault",
+        ),
         ({"before": "n = 0", "inside": "n += 1; acc += f32(n)"}, "carries a value that its lanes"),
         ({"inside": "for n in range(i // 99): acc += 1"}, "holds another like it"),
         ({"guard": "if i < W: "}, "may skip an effect"),

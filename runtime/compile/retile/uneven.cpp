@@ -55,16 +55,38 @@ bool any_op_in(const ir::Region& region, const auto& predicate) {
   return found;
 }
 
+bool is_scalar_load(const ir::Op& op) {
+  return op.kind == Load && op.as<ir::Access>().shape.empty();
+}
+
 bool reads_stray_scalar(plan::Symbolic& symbolic, const ir::Op& op) {
-  if (op.kind != Load || !op.as<ir::Access>().shape.empty()) return false;
+  if (!is_scalar_load(op)) return false;
   plan::Site site(symbolic, op);
   return !std::ranges::all_of(op.as<ir::Access>().axes, [&](const ir::AccessAxis& axis) {
     return site.proves(symbolic.inside(axis.bound, {}));
   });
 }
 
-/// A fault would name the new block, whose first lanes need not have come that way.
-bool has_fault(const LaneFlow& flow, plan::Symbolic& symbolic, const ir::Region& region) {
+/// Whether a scalar read in `region` of `uneven` is inside only thanks to the trip or the branch.
+bool leans_on_control(plan::Symbolic& symbolic, const ir::Op& uneven, const ir::Region& region) {
+  std::set<ir::Value> inner(region.arguments.begin(), region.arguments.end());
+  return any_op_in(region, [&](const ir::Op& op) {
+    inner.insert(op.results.begin(), op.results.end());
+    for (const ir::Region& each : op.regions)
+      inner.insert(each.arguments.begin(), each.arguments.end());
+    if (!is_scalar_load(op)) return false;
+    return !std::ranges::all_of(op.as<ir::Access>().axes, [&](const ir::AccessAxis& axis) {
+      return !inner.contains(axis.bound.start) &&
+             prover::prove(symbolic.facts_at(uneven).formulas, symbolic.inside(axis.bound, {}))
+                 .is_proved();
+    });
+  });
+}
+
+/// A fault would name the new block, whose first lanes need not have come that way. It may even
+/// take a trip that none of its blocks takes.
+bool has_fault(const LaneFlow& flow, plan::Symbolic& symbolic, const ir::Op& uneven,
+               const ir::Region& region) {
   const auto has_loaded_bound = [&](const ir::Op& op) { return may_fault(flow.structure(), op); };
   const auto faults = [](const ir::Op& op) {
     return !ir::is_access(op.kind)
@@ -72,8 +94,10 @@ bool has_fault(const LaneFlow& flow, plan::Symbolic& symbolic, const ir::Region&
                : std::ranges::any_of(op.as<ir::Access>().axes, &ir::AccessAxis::faults);
   };
   const auto strays = [&](const ir::Op& op) { return reads_stray_scalar(symbolic, op); };
+  const ir::Region& block = flow.loop().regions[0];
+  if (any_op_in(block, has_loaded_bound) && leans_on_control(symbolic, uneven, region)) return true;
   return any_op_in(region, has_loaded_bound) &&
-         (any_op_in(region, faults) || any_op_in(flow.loop().regions[0], strays));
+         (any_op_in(region, faults) || any_op_in(block, strays));
 }
 
 const char* loop_obstacle(const LaneFlow& flow, const ir::Op& loop) {
@@ -121,7 +145,7 @@ const char* obstacle_of(const LaneFlow& flow, plan::Symbolic& symbolic, const ir
     if (!drifting_ops(flow, scalar)) return "is too long to work out for each block";
   }
   for (const ir::Region& region : op.regions) {
-    if (has_fault(flow, symbolic, region)) return "may fault";
+    if (has_fault(flow, symbolic, op, region)) return "may fault";
   }
   return op.kind == For ? loop_obstacle(flow, op) : branch_obstacle(flow, symbolic, op);
 }
