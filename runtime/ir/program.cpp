@@ -85,4 +85,13 @@ Attribute default_attribute(OpKind kind) {
   }
 }
 
+int axis_after_reshape(const Shape& from, const Shape& to, int axis) {
+  const int64_t before = lane_count({from.begin(), from.begin() + axis});
+  int64_t passed = 1;
+  for (size_t target = 0; target < to.size(); passed *= to[target++]) {
+    if (passed == before && to[target] == from[axis]) return static_cast<int>(target);
+  }
+  return kNoAxis;
+}
+
 }  // namespace tilebound::ir

@@ -46,6 +46,10 @@ enum class Check : uint8_t {
 
 inline constexpr int kNoAxis = -1;
 
+/// The axis of `to` that has the lanes of `axis` after a reshape; `kNoAxis` if it is merged or
+/// split.
+int axis_after_reshape(const Shape& from, const Shape& to, int axis);
+
 /// Says that a lane is present only where `lower <= position < upper`.
 /// The position is `start + step * lane[lane_axis]`, or with no lane axis just `start`, which may
 /// then be an index tile of the whole tile's shape. All values are i64.

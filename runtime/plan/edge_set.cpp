@@ -20,7 +20,7 @@ int axis_after(const ir::Builder& builder, const ir::Op& op, const ir::Shape& sh
   }
   const ir::Shape from = builder.type_of(op.operands[0]).shape;
   if (op.kind == Broadcast) return from[axis] == shape[axis] ? axis : ir::kNoAxis;
-  const int target = op.kind == Reshape ? axis_after_reshape(from, shape, axis) : axis;
+  const int target = op.kind == Reshape ? ir::axis_after_reshape(from, shape, axis) : axis;
   if (target == ir::kNoAxis && from[axis] > 1)
     throw needs_pad(builder, "this reshape merges or splits an axis that has an edge");
   return target;

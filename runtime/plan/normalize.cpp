@@ -92,7 +92,7 @@ class Normalizer : public Rewriter {
       first->axis = static_cast<int>(std::ranges::find(order, first->axis) - order.begin());
     } else {
       first->axis =
-          axis_after_reshape(builder().type_of(op.operands[0]).shape, type.shape, first->axis);
+          ir::axis_after_reshape(builder().type_of(op.operands[0]).shape, type.shape, first->axis);
     }
     return first->axis == ir::kNoAxis ? std::nullopt : first;
   }

@@ -130,7 +130,7 @@ unsigned Structure::varying_axes(const ir::Op& op, ir::Value result) const {
     const ir::Type& from = program_.type_of(op.operands[0]);
     for (int axis = 0; axis < from.rank(); ++axis) {
       if (!varies_along(op.operands[0], axis)) continue;
-      const int target = axis_after_reshape(from.shape, shape, axis);
+      const int target = ir::axis_after_reshape(from.shape, shape, axis);
       axes |= target == ir::kNoAxis ? ~0U : 1U << target;
     }
   } else {
@@ -218,14 +218,5 @@ const ir::Range* Structure::range_of(ir::Value value) const {
 }
 
 std::string Structure::spell(ir::Value value) const { return spell_within(*this, value, 0, 0); }
-
-int axis_after_reshape(const ir::Shape& from, const ir::Shape& to, int axis) {
-  const int64_t before = ir::lane_count({from.begin(), from.begin() + axis});
-  int64_t passed = 1;
-  for (size_t target = 0; target < to.size(); passed *= to[target++]) {
-    if (passed == before && to[target] == from[axis]) return static_cast<int>(target);
-  }
-  return ir::kNoAxis;
-}
 
 }  // namespace tilebound::plan

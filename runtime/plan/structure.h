@@ -71,8 +71,4 @@ class Structure {
   std::unordered_map<const ir::Op*, Scope> scopes_;
 };
 
-/// The axis of `to` that has the lanes of `axis` after a reshape; `kNoAxis` if it is merged or
-/// split.
-int axis_after_reshape(const ir::Shape& from, const ir::Shape& to, int axis);
-
 }  // namespace tilebound::plan

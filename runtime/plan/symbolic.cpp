@@ -271,7 +271,7 @@ Lane Symbolic::source_lane(const ir::Op& op, const Lane& lane) {
       continue;
     } else if (op.kind == Broadcast) {
       source[axis] = lane[axis];
-    } else if (const int kept = axis_after_reshape(from, to, axis); kept != ir::kNoAxis) {
+    } else if (const int kept = ir::axis_after_reshape(from, to, axis); kept != ir::kNoAxis) {
       source[axis] = lane[kept];
     } else {
       Term number = context_.constant(0);

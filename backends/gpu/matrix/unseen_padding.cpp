@@ -19,15 +19,6 @@ bool has(const Seen& seen, const ir::Interval& wanted) {
   });
 }
 
-/// The axis of `from` that has the same lanes, with as many before it; or none.
-int axis_before_reshape(const ir::Shape& from, const ir::Shape& to, int axis) {
-  const int64_t before = ir::lane_count({to.begin(), to.begin() + axis});
-  for (int k = 0; k < std::ssize(from); ++k) {
-    if (from[k] == to[axis] && ir::lane_count({from.begin(), from.begin() + k}) == before) return k;
-  }
-  return ir::kNoAxis;
-}
-
 class Watcher {
  public:
   /// A loop passes what is seen of a carried value to the trip before. Intervals only ever drop
@@ -116,7 +107,7 @@ class Watcher {
     const ir::Shape& to = program_.type_of(op.result()).shape;
     switch (op.kind) {
       case OpKind::Broadcast: return from[axis] == to[axis] ? axis : ir::kNoAxis;
-      case OpKind::Reshape: return axis_before_reshape(from, to, axis);
+      case OpKind::Reshape: return ir::axis_after_reshape(to, from, axis);
       case OpKind::Permute: return static_cast<int>(op.as<ir::Permutation>().order[axis]);
       case OpKind::Reduce: return axis < op.as<ir::Fold>().axis ? axis : axis + 1;
       case OpKind::Dot: return place == 2 || std::cmp_equal(place, axis) ? axis : ir::kNoAxis;

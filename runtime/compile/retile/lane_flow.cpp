@@ -236,7 +236,7 @@ int LaneFlow::source_axis(const ir::Op& op, int axis, size_t place, ir::Value op
     case Permute: return static_cast<int>(op.as<ir::Permutation>().order[axis]);
     case Dot: return place == 2 || static_cast<int>(place) == axis ? axis : kNoAxis;
     case Reshape: {
-      const int source = plan::axis_after_reshape(to, from, axis);
+      const int source = ir::axis_after_reshape(to, from, axis);
       if (source == kNoAxis) obstruct(op, "reshapes its lanes");
       return source;
     }
