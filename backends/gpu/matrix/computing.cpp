@@ -69,7 +69,7 @@ bool Computing::lower(const ir::Op& op, std::string& note) {
                     dataflow_.program().tensors[op.as<ir::Access>().tensor].name);
     if (rings_.contains(&op) && op.kind == OpKind::Store) {
       note = title + give_drain(op);
-    } else if (rings_.contains(&op) && rings_.at(&op).transfer().store) {
+    } else if (rings_.contains(&op) && rings_.at(&op).transfer().is_refill()) {
       take_refill(op);
       note = title + "fetched ahead by the storers, into the stage of the store that follows";
     } else if (rings_.contains(&op)) {

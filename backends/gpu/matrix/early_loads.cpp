@@ -37,10 +37,10 @@ void choose(const Dataflow& dataflow, const Nesting& nesting, const ir::Op& loop
             std::set<Value>& moved) {
   const std::vector<ir::Op>& ops = nesting.region(&loop)->ops;
   const std::span after(&loop + 1, ops.data() + ops.size());
-  const auto is_costly = [&](const ir::Op& op) {
+  const auto is_transcendental = [&](const ir::Op& op) {
     return op.kind >= OpKind::Exp && op.kind <= OpKind::Erf && dataflow.is_held(op.result());
   };
-  if (std::ranges::any_of(after, is_costly)) return;
+  if (std::ranges::any_of(after, is_transcendental)) return;
   std::set<Value> late(loop.results.begin(), loop.results.end());
   std::set<Value> early;
   int64_t words = 0;

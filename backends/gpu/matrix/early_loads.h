@@ -7,7 +7,8 @@
 namespace tilebound::gpu::matrix {
 
 /// Nothing else runs while the threads wait for a bias, and a loop round a `GroupProduct` of two
-/// loads has registers to spare for it. An epilogue with a costly function needs those itself.
+/// loads has registers to spare for it. An epilogue with a transcendental function needs those
+/// itself.
 void load_vectors_early(ir::Program& program, const Target& target);
 
 }  // namespace tilebound::gpu::matrix

@@ -29,10 +29,11 @@ class Mover final : public Role {
       : crew_(crew), transfers_(transfers) {
     for (const Transfer& transfer : transfers) {
       const bool loads = transfer.op->kind == OpKind::Load;
-      rings_.emplace_back(
-          crew.block,
-          transfer.store ? *std::ranges::find(transfers, transfer.store, &Transfer::op) : transfer,
-          loads ? Ring::Side::Writer : Ring::Side::Reader);
+      rings_.emplace_back(crew.block,
+                          transfer.is_refill()
+                              ? *std::ranges::find(transfers, transfer.store, &Transfer::op)
+                              : transfer,
+                          loads ? Ring::Side::Writer : Ring::Side::Reader);
     }
   }
 
@@ -51,7 +52,7 @@ class Mover final : public Role {
     const Register count = fills_.at(next_);
     const Transfer& transfer = transfers_.at(next_);
     Ring& ring = rings_.at(next_++);
-    if (transfer.store) {
+    if (transfer.is_refill()) {
       const Register address = ring.acquire().address;
       refill_stage(
           crew_, transfer,

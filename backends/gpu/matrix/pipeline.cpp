@@ -69,7 +69,9 @@ class Planner {
     assign_layouts(dataflow_, body_, target_, plan_.schedule);
     if (!has_teams()) {
       choose_drains();
-      plan_epilogues(dataflow_, nesting_, target_, (budget_ - total_bytes()) / kRefillBytes, plan_);
+      const int64_t most_refills =
+          std::min((budget_ - total_bytes()) / kRefillBytes, spare_stages());
+      plan_epilogues(dataflow_, nesting_, target_, most_refills, plan_);
     }
     choose_stages();
     assign_roles();
@@ -311,12 +313,17 @@ class Planner {
     });
   }
 
+  /// Beyond the first of each ring.
+  int64_t spare_stages() const {
+    return kMaxStages * (has_teams() ? 2 : 1) / plan_.schedule.teams - std::ssize(plan_.feeds) -
+           std::ssize(plan_.drains) - std::ssize(plan_.refills);
+  }
+
   /// A load outside every loop needs only a second stage, for the next block. Beside a tight loop
   /// another mostly has a few odd trips, so its loads get their stages later.
   void choose_stages() {
     constexpr int kLag = 2;
-    auto spare = kMaxStages * (has_teams() ? 2 : 1) / plan_.schedule.teams -
-                 std::ssize(plan_.feeds) - std::ssize(plan_.drains) - std::ssize(plan_.refills);
+    int64_t spare = spare_stages();
     const auto is_tight = [&](const Transfer& feed) { return is_in_tight_loop(feed); };
     const bool has_tight_loop = std::ranges::any_of(plan_.feeds, is_tight);
     for (int round = 2; round <= wanted_stages() + kLag; ++round) {

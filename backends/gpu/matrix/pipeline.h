@@ -59,6 +59,7 @@ struct Transfer {
   // Of a refill.
   const ir::Op* store = nullptr;  ///< That of the drain whose stage it has.
 
+  bool is_refill() const { return store != nullptr; }
   const ir::Access& access() const { return op->as<ir::Access>(); }
 };
 
