@@ -100,8 +100,10 @@ Task BlockOrder::enter_next(Register round) const {
   const Register is_edge = pipeline_.has_edge_parts
                                ? builder_.binary(OpKind::LessEqual, first_edge, number)
                                : builder_.boolean(false);
-  Task task{.is_alone = pipeline_.cluster == 2 ? builder_.binary(OpKind::Equal, later, end)
-                                               : builder_.boolean(false),
+  const Register is_in_pair = pipeline_.cluster == 2
+                                  ? builder_.binary(OpKind::Equal, cluster_size(builder_), 2)
+                                  : builder_.boolean(false);
+  Task task{.is_alone = builder_.both(is_in_pair, builder_.binary(OpKind::Equal, later, end)),
             .is_part = builder_.boolean(false),
             .first_column = builder_.i32(0)};
   if (pipeline_.parts > 1) {

@@ -146,7 +146,8 @@ void start_boxes(ThreadBuilder& builder, const Transfer& feed, const Stage& stag
                       .map = boxes.map,
                       .is_multicast = boxes.is_multicast};
       if (boxes.is_multicast) {
-        box.when = builder.binary(OpKind::Equal, cluster_rank(builder), number++ % feed.sharers);
+        box.when = builder.binary(OpKind::Equal, cluster_rank(builder, feed.sharers),
+                                  number++ % feed.sharers);
       }
       box.operands.insert(box.operands.end(), corner.begin() + 2, corner.end());
       builder.emit(std::move(box));

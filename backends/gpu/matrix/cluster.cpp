@@ -53,10 +53,10 @@ Register cluster_size(ThreadBuilder& builder) {
   return builder.pure(Code::ClusterSize, ir::DType::I32, 0);
 }
 
-Register cluster_rank(ThreadBuilder& builder) {
+// The vendor's compiler would repeat a division by the launch's size in every trip.
+Register cluster_rank(ThreadBuilder& builder, int planned_size) {
   const Register id = builder.cast(builder.pure(Code::BlockId, ir::DType::I64, 0), ir::DType::U32);
-  const Register size = builder.cast(cluster_size(builder), ir::DType::U32);
-  return builder.cast(builder.binary(OpKind::Mod, id, size), ir::DType::I32);
+  return builder.cast(builder.binary(OpKind::Mod, id, planned_size), ir::DType::I32);
 }
 
 }  // namespace tilebound::gpu::matrix

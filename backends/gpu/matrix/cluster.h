@@ -21,8 +21,9 @@ std::string plan_cluster(const Dataflow& dataflow, const Nesting& nesting, const
 /// What the block loop asks for, by `cluster` or by `shares_tiles`.
 inline int wanted_cluster(const ir::Grid& grid) { return grid.shares_tiles ? 2 : grid.cluster; }
 
-/// Both are i32.
+/// Both are i32. The size is the planned one, or 1 where the device takes no cluster; the rank then
+/// means nothing.
 Register cluster_size(ThreadBuilder& builder);
-Register cluster_rank(ThreadBuilder& builder);
+Register cluster_rank(ThreadBuilder& builder, int planned_size);
 
 }  // namespace tilebound::gpu::matrix

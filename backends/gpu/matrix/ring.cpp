@@ -60,9 +60,10 @@ void hand_over(Block& block, const Task& task, const Transfer& transfer, Registe
     arrive_as_wave(block, signal);
   } else {
     const Register rank = builder.binary(OpKind::Mod, block.thread, block.wave_size);
+    const Register own = cluster_rank(builder, transfer.sharers);
     builder.emit({.code = Code::Barrier, .scope = Scope::Wave});
     builder.emit({.code = Code::ArriveInCluster,
-                  .operands = {signal, builder.select(task.is_alone, cluster_rank(builder), rank)},
+                  .operands = {signal, builder.select(task.is_alone, own, rank)},
                   .when = builder.binary(OpKind::Less, rank, cluster_size(builder))});
   }
 }
