@@ -2,15 +2,13 @@
 
 #include <algorithm>
 
-#include "runtime/compile/products.h"
-
 namespace tilebound::compile {
 namespace {
 
 bool is_open(const ir::Op& op, const HintKind& kind) {
   const auto* grid = std::get_if<ir::Grid>(&op.attribute);
   if (grid == nullptr || grid->is_helper || grid->*kind.member != 0) return false;
-  return !kind.needs_product || has_product(op.regions.at(0));
+  return !kind.needs_product || ir::has_product(op.regions.at(0));
 }
 
 }  // namespace

@@ -5,7 +5,6 @@
 #include <cmath>
 #include <map>
 
-#include "runtime/compile/products.h"
 #include "runtime/ir/uses.h"
 #include "runtime/plan/rewriter.h"
 #include "runtime/plan/structure.h"
@@ -293,7 +292,7 @@ ir::Program repack(const ir::Program& lowered, std::span<const Repack> by_tensor
                    bool shares_tiles) {
   ir::Program program = Repacker(lowered, by_tensor).run();
   for (ir::Op& op : program.body.ops) {
-    if (op.kind == BlockLoop && has_product(op.regions[0]))
+    if (op.kind == BlockLoop && ir::has_product(op.regions[0]))
       op.as<ir::Grid>().shares_tiles = shares_tiles;
   }
   return program;

@@ -4,7 +4,6 @@
 
 #include "runtime/compile/bundle/bundle.h"
 #include "runtime/compile/messages.h"
-#include "runtime/compile/products.h"
 #include "runtime/compile/retile/forms.h"
 #include "runtime/host/host.h"
 #include "runtime/ir/uses.h"
@@ -125,7 +124,7 @@ Specialisation::Specialisation(const Source& source, const language::Kernel& ker
   fill_open_hints(lowered, key_.hints);
   pins_ = Pins(lowered);
   // All ranks must cut one grid, and a region is sized for the author's tiles.
-  if (!key_.is_confined && has_product(lowered.body))
+  if (!key_.is_confined && ir::has_product(lowered.body))
     retiled_forms_ = std::make_unique<retile::Forms>(*this, lowered);
   take(std::move(lowered));
 }

@@ -85,6 +85,12 @@ Attribute default_attribute(OpKind kind) {
   }
 }
 
+bool has_product(const Region& region) {
+  bool found = false;
+  for_each_op(region, [&](const Op& op) { found |= op.kind == OpKind::Dot; });
+  return found;
+}
+
 int axis_after_reshape(const Shape& from, const Shape& to, int axis) {
   const int64_t before = lane_count({from.begin(), from.begin() + axis});
   int64_t passed = 1;

@@ -351,4 +351,7 @@ void for_each_operand(Op& op, const std::function<void(Value&)>& visit);
 void for_each_op(const Region& region, const std::function<void(const Op&)>& visit);
 void for_each_op(Region& region, const std::function<void(Op&)>& visit);
 
+/// Whether there is a `Dot` at any depth.
+bool has_product(const Region& region);
+
 }  // namespace tilebound::ir

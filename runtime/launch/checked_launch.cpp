@@ -4,7 +4,6 @@
 #include <cstring>
 #include <limits>
 
-#include "runtime/compile/products.h"
 #include "runtime/compile/retile/forms.h"
 #include "runtime/launch/placement.h"
 #include "runtime/launch/share.h"
@@ -286,7 +285,7 @@ void CheckedLaunch::decide_variant(const Kernel& kernel, const CheckOptions& opt
 // Out of line, so that no other launch has a `Confinement` in its frame.
 [[gnu::noinline]] void CheckedLaunch::decide_confined(const CheckOptions& options) {
   const compile::Specialisation& plain = *specialisation_;
-  if (options.why_kept != nullptr && compile::has_product(plain.checked().program.body))
+  if (options.why_kept != nullptr && ir::has_product(plain.checked().program.body))
     note_kept(options, "the launch has a share or a region");
   plain.check_launch(binding_.inputs.items());
   Confinement confinement(binding_, plain);

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from library_cases import wide
 
 import tilebound as tb
 
@@ -53,10 +54,6 @@ def framed(*shape, dtype=np.float16, margin=16):
     view = outer[(*(slice(1, -1) for _ in leading), slice(margin, margin + last))]
     view[...] = np.random.default_rng(shape).integers(-3, 4, shape)
     return view
-
-
-def wide(array):
-    return array.astype(np.float64)
 
 
 def check_projection(device, shape=(11, 21, 136), dtype=np.float16, margin=16, **named):

@@ -68,10 +68,7 @@ void move_up(ir::Region& region, const std::set<Value>& moved) {
   auto loop = region.ops.end();
   for (auto op = region.ops.begin(); op != region.ops.end(); ++op) {
     for (ir::Region& inner : op->regions) move_up(inner, moved);
-    bool has_product = false;
-    for (const ir::Region& inner : op->regions)
-      ir::for_each_op(inner, [&](const ir::Op& each) { has_product |= each.kind == OpKind::Dot; });
-    if (has_product) loop = op;
+    if (std::ranges::any_of(op->regions, ir::has_product)) loop = op;
   }
   std::stable_partition(loop, region.ops.end(), moves);
 }

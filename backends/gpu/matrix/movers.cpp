@@ -107,7 +107,7 @@ void fill_stage(const Crew& crew, const Transfer& feed, const Stage& stage, Regi
 
 void empty_stage(const Crew& crew, const Transfer& drain, const Stage& stage) {
   Rows rows(crew, drain);
-  if (drain.parted_axis != ir::kNoAxis) rows.keep_part(drain.parted_axis);
+  if (drain.parted_axis != ir::kNoAxis) rows.keep_part();
   store_vectors(crew, drain, stage, rows);
   const int64_t length = drain.panels.chunk_columns();
   if (drain.access().align < kChunkBytes) {

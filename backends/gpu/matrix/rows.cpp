@@ -18,11 +18,10 @@ Rows::Rows(const Crew& crew, const Transfer& transfer)
       addressing_(crew.values.addressing(access_, {access_.shape})),
       mask_(crew.values.mask(access_.mask, {access_.shape})) {}
 
-void Rows::keep_part(int matrix_axis) {
+void Rows::keep_part() {
   const Task& task = crew_.task;
   const Register after = builder_.binary(OpKind::Add, task.first_column, kPartColumns);
-  auto& [first, end, multiple] =
-      mask_.intervals[is_stacked(access_) ? access_.vector_axis : matrix_axis];
+  auto& [first, end, multiple] = mask_.intervals.back();
   first =
       builder_.select(task.is_part, builder_.binary(OpKind::Max, first, task.first_column), first);
   end = builder_.select(task.is_part, builder_.binary(OpKind::Min, end, after), end);

@@ -21,7 +21,7 @@ class Rows {
   Rows(const Crew& crew, const Transfer& transfer);
 
   /// Narrows the mask to the columns of a part, in a round that has one.
-  void keep_part(int matrix_axis);
+  void keep_part();
 
   /// The lanes of the mask in each row.
   const MaskRegisters::Interval& columns() const { return mask_.intervals[access_.vector_axis]; }

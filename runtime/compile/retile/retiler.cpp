@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "runtime/compile/products.h"
 #include "runtime/compile/retile/estimate.h"
 #include "runtime/compile/retile/stretch.h"
 #include "runtime/compile/retile/uneven.h"
@@ -33,7 +32,7 @@ Retiler::Retiler(const ir::Program& lowered, const tb_plugin& backend)
     : program_(prepared(lowered)), structure_(program_) {
   const std::span listed(backend.product_tiles, backend.product_tile_count);
   for (const ir::Op& op : program_.body.ops) {
-    if (op.kind == ir::OpKind::BlockLoop && has_product(op.regions[0]) &&
+    if (op.kind == ir::OpKind::BlockLoop && ir::has_product(op.regions[0]) &&
         loops_.size() < kMaxRetiledLoops)
       loops_.emplace_back(structure_, op, listed);
   }

@@ -4,9 +4,9 @@
 //
 // A loop with no effects does nothing but change its carried tiles. So the new block takes every
 // trip from its blocks' first to their last, and a lane keeps its old value in those that its own
-// does not take.
-// Whatever was computed for it there, NaN included, is dropped. Most trips are *shared* by all the
-// blocks and need no such choice, so they get a loop of their own, between the *odd* trips:
+// does not take. Whatever was computed for it there, NaN included, is dropped. Most trips are
+// *shared* by all the blocks and need no such choice, so they get a loop of their own, between the
+// *odd* trips:
 //
 //     first block    . . . . . . .
 //     second block     . . . . . . . .

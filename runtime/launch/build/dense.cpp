@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "runtime/compile/products.h"
 #include "runtime/plan/symbolic.h"
 #include "runtime/prover/prover.h"
 
@@ -146,7 +145,7 @@ class Launches {
   /// The inputs that might come transposed, as the weights do in `x @ w.T`.
   std::vector<size_t> matrices_of_products() const {
     const ir::Program& program = specialisation_.checked().program;
-    if (!compile::has_product(program.body)) return {};
+    if (!ir::has_product(program.body)) return {};
     std::vector<size_t> matrices;
     for (size_t number = 0; number < whole_.tensors.size(); ++number) {
       const ir::Tensor& tensor = program.tensors[number];
