@@ -209,12 +209,13 @@ class BodyLowering {
                                        region.arguments.end());
     Registers carried = builder_.copy(initial);
     const Registers trips = builder_.copy({first});
+    const Register count =
+        is_counted ? role_.trip_count(values_.scalar(op.as<ir::Range>().count)) : Register{};
     block_.shared.loop([&] {
       if (is_counted) {
         const auto& range = op.as<ir::Range>();
         const Register trip = builder_.copy(trips)[0];
-        builder_.leave_if(builder_.binary(OpKind::LessEqual, values_.scalar(range.count), trip),
-                          Code::Break);
+        builder_.leave_if(builder_.binary(OpKind::LessEqual, count, trip), Code::Break);
         builder_.assign(trips, {builder_.binary(OpKind::Add, trip, stride)});
         const Register distance = builder_.binary(OpKind::Mul, trip, values_.scalar(range.step));
         values_.define(region.arguments[0], builder_.add(values_.scalar(range.start), distance));

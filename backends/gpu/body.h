@@ -16,6 +16,8 @@ class Role {
   virtual bool lower(const ir::Op& /*op*/, std::string& /*note*/) { return false; }
   /// Follows each op, whoever lowered it.
   virtual void finish(const ir::Op& /*op*/) {}
+  /// Comes ahead of a counted loop, and gives the register that its trips are counted against.
+  virtual Register trip_count(Register count) { return count; }
   /// `trip` lowers the region of `loop`, whose arguments are defined, and may be called again.
   virtual void lower_trip(const ir::Op& /*loop*/, const ThreadBuilder::Body& trip) { trip(); }
 };

@@ -68,6 +68,9 @@ class ThreadBuilder {
   Registers emit(Instruction instruction, const std::vector<ir::DType>& results = {});
   /// Loads `count` elements at once, and leaves them packed. `access` says from where.
   Registers load(Instruction access, ir::DType element, size_t count);
+  Register any_in_wave(Register condition) {
+    return emit({.code = Code::AnyInWave, .operands = {condition}}, {ir::DType::Bool})[0];
+  }
   int add_message(const ir::Message& message);
 
   /// New registers that `assign` may write. Arithmetic may use them only after their last write.

@@ -6,7 +6,7 @@ namespace tilebound::gpu {
 namespace {
 
 bool has_effect(Code code) {
-  return code > Code::Load && code != Code::Shuffle && code != Code::ShuffleXor;
+  return code > Code::Load && (code < Code::Shuffle || code > Code::AnyInWave);
 }
 
 bool is_needed(const Instruction& instruction, const std::vector<bool>& live) {

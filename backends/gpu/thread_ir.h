@@ -56,6 +56,7 @@ enum class Code : uint8_t {
   // Every thread of the wave reaches these together. The value may have any dtype.
   Shuffle,     ///< (value, i32 thread of the wave): that thread's value.
   ShuffleXor,  ///< (value): that of the thread whose number differs by the bits of `immediate`.
+  AnyInWave,   ///< (bool): whether it is true in some thread. Only on NVIDIA's GPUs.
   /// Gives a bool that is true in one thread. Under it the vendor's compiler issues a `CopyBox`
   /// with no loop over the wave. Only where the target `has_copy_engine`.
   Elect,

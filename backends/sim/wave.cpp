@@ -125,6 +125,11 @@ void Wave::execute_together(const Instruction& instruction) {
   switch (instruction.code) {
     case Code::Shuffle:
     case Code::ShuffleXor: return shuffle(instruction);
+    case Code::AnyInWave: {
+      const std::span votes(values_of(instruction.operands[0]), size());
+      std::fill_n(values_of(instruction.results[0]), size(), std::ranges::max(votes));
+      return;
+    }
     case Code::Elect:
       // Nothing says which thread it is.
       for (int thread = 0; thread < size(); ++thread)

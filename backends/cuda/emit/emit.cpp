@@ -228,6 +228,7 @@ class KernelPrinter {
       case Code::Shuffle: return fmt::format("__shfl_sync(~0u, {}, {})", in[0].text, in[1].text);
       case Code::ShuffleXor:
         return fmt::format("__shfl_xor_sync(~0u, {}, {})", in[0].text, immediate);
+      case Code::AnyInWave: return fmt::format("__any_sync(~0u, {})", in[0].text);
       case Code::Elect: return "is_elected()";
       case Code::HasFaulted: return "__syncthreads_or(*(volatile u32*)claim)";
       default: return launch_value(instruction, dtype);

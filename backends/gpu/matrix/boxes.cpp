@@ -194,6 +194,13 @@ std::vector<TensorMap> plan_boxes(const Dataflow& dataflow, const Nesting& nesti
   return maps;
 }
 
+bool is_always_boxed(const Dataflow& dataflow, const Transfer& feed) {
+  const auto clips = [&](const ir::Interval& each) {
+    return engine_clips(dataflow, feed.access(), each.axis);
+  };
+  return !feed.map_axes.empty() && std::ranges::all_of(feed.access().mask.intervals, clips);
+}
+
 Register uses_engine(Block& block, Values& values, const Dataflow& dataflow, const Transfer& feed) {
   ThreadBuilder& builder = block.builder;
   if (feed.map_axes.empty()) return builder.boolean(false);

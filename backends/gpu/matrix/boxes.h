@@ -15,6 +15,8 @@ namespace tilebound::gpu::matrix {
 std::vector<TensorMap> plan_boxes(const Dataflow& dataflow, const Nesting& nesting,
                                   const Values& values, std::vector<Transfer>& feeds);
 
+/// Whether the copy engine fetches every tile of the feed, where the launch has its tensor map.
+bool is_always_boxed(const Dataflow& dataflow, const Transfer& feed);
 /// Whether the copy engine fetches this tile of the feed: the launch has its tensor map, and the
 /// mask leaves out only what lies outside the tensor. Any role can tell.
 Register uses_engine(Block& block, Values& values, const Dataflow& dataflow, const Transfer& feed);

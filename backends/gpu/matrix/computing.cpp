@@ -18,12 +18,9 @@ std::string describe_feed(const Dataflow& dataflow, const Transfer& feed) {
   const ir::Access& access = feed.access();
   const std::string stages = fmt::format("{} stage{}", feed.stages, feed.stages == 1 ? "" : "s");
   if (feed.map_axes.empty()) return stages + ", filled by asynchronous copies of 16 bytes";
-  const auto clips = [&](const ir::Interval& each) {
-    return engine_clips(dataflow, access, each.axis);
-  };
   std::string text = stages + ", filled by the copy engine";
   if (feed.sharers > 1) text += " once for the whole cluster";
-  if (!std::ranges::all_of(access.mask.intervals, clips)) {
+  if (!is_always_boxed(dataflow, feed)) {
     return text + "; it cannot clip to a view, so a tile on that edge moves 16 bytes at a time";
   }
   return access.mask.intervals.empty() ? text : text + ", which clips the edges";
@@ -60,8 +57,9 @@ Computing::Computing(Block& block, Values& values, const Dataflow& dataflow,
 }
 
 bool Computing::lower(const ir::Op& op, std::string& note) {
-  if (debt_ && &op == debt_->overlap.deadline) meet_deadline();
-  if (debt_ && &op == debt_->overlap.turn) take_turn();
+  if (debt_ && &op == debt_->overlap().deadline) meet_deadline();
+  if (debt_ && &op == debt_->overlap().turn) take_turn();
+  if (debt_ && &op == debt_->overlap().rescaling) return true;
   if (op.kind == OpKind::Barrier) return pipeline_.has_idle_barriers;
   if (ir::is_access(op.kind)) {
     const std::string title =
@@ -73,7 +71,7 @@ bool Computing::lower(const ir::Op& op, std::string& note) {
       take_refill(op);
       note = title + "fetched ahead by the storers, into the stage of the store that follows";
     } else if (rings_.contains(&op)) {
-      if (!debt_ || &op != debt_->overlap.late_feed) take_feed(op);
+      if (!debt_ || &op != debt_->overlap().late_feed) take_feed(op);
       note = title + describe_feed(dataflow_, rings_.at(&op).transfer());
     } else if (pipeline_.remarks.contains(&op)) {
       note = title + "not through stages, because " + pipeline_.remarks.at(&op);
@@ -130,13 +128,11 @@ bool Computing::is_rough_exponential(const ir::Op& op) const {
 void Computing::finish(const ir::Op& op) {
   if (accumulator_ && &op == pipeline_.accumulation->loop) accumulator_->finish();
   if (debt_ && !op.regions.empty()) {
-    pay_debt(debt_->overlap.result);
+    debt_->pay(debt_->overlap().result);
     debt_.reset();
   }
   for (const Transfer& feed : pipeline_.feeds) {
-    const bool is_owed =
-        debt_ && feed.op == pipeline_.products.at(debt_->overlap.last).operands[1].load;
-    if (feed.last_use == &op && !is_owed)
+    if (feed.last_use == &op && !(debt_ && debt_->holds(feed)))
       hand_over(block_, task_, feed, stages_.at(feed.op).handover);
   }
   if (pipeline_.epilogues.contains(&op)) begin_epilogue(pipeline_.epilogues.at(&op));
@@ -161,43 +157,66 @@ void Computing::take_refill(const ir::Op& load) {
   values_.define(load.result(), Tile{layout, matrix.slots});
 }
 
-// A trip has up to three forms. Two are for trips with no edge, and skip the padding: in one a
-// postponed product overlaps the work, and the other starts the loop. Only a loop that has products
-// of its own is worth the copies.
+// The vendor's compiler would work the count out again in every trip, but cannot repeat a shuffle.
+Register Computing::trip_count(Register count) {
+  if (!debt_) return count;
+  return builder_.emit({.code = Code::Shuffle, .operands = {count, builder_.i32(0)}},
+                       {ir::DType::I64})[0];
+}
+
+// Trips with no edge get a form of their own, which skips the padding. Only a loop that has
+// products of its own is worth the copies.
 void Computing::lower_trip(const ir::Op& loop, const ThreadBuilder::Body& trip) {
   const std::vector<ir::Op>& ops = loop.regions[0].ops;
   const bool is_innermost =
       std::ranges::all_of(ops, [](const ir::Op& op) { return op.regions.empty(); });
   if (!is_innermost || std::ranges::count(ops, OpKind::Dot, &ir::Op::kind) == 0) return trip();
-  Shortcuts shortcuts = find_shortcuts(builder_, values_, dataflow_, ops);
-  Register has_no_edge = builder_.boolean(true);
-  for (auto& [op, shortcut] : shortcuts) {
-    shortcut.opposite = {};  // A loop's bounds mostly leave out the trips that keep no lane.
-    const bool is_free =
-        pipeline_.only_staged.contains(op->result()) || pipeline_.idle_pads.contains(op);
-    if (op->kind != OpKind::Pad || is_free) continue;
-    has_no_edge = builder_.both(has_no_edge, shortcut.test);
-  }
-  const auto overlapped = [&] {
-    debt_->is_running = true;
-    trip();
-  };
-  const auto interior = [&] {
-    shortcuts_ = shortcuts;
-    if (debt_) {
-      block_.shared.branch(debt_->is_owed, overlapped, trip);
-    } else {
-      trip();
-    }
-    shortcuts_.clear();
-  };
+  const TripTests tests(block_, values_, dataflow_, pipeline_, loop);
+  if (debt_) return lower_indebted_trip(tests, trip);
+  const Shortcuts shortcuts = tests.shortcuts();
+  const Register has_no_edge = tests.has_no_edge(shortcuts);
+  const auto interior = [&] { lower_form(Form::Plain, shortcuts, trip); };
   if (builder_.constant_of(has_no_edge) == 1U) return interior();
   // On AMD's GPUs the tests of a second form would not fit the scalar registers.
   if (!pipeline_.has_roles) return trip();
-  block_.shared.branch(has_no_edge, interior, [&] {
-    if (debt_) pay_debt(debt_->overlap.carried);
-    trip();
-  });
+  block_.shared.branch(has_no_edge, interior, trip);
+}
+
+// Most trips are steady. Each finds that out for the next, since at the start of a trip the tests
+// would hold up its first product. The first trip, and those on an edge, are plain. Under a mask
+// many may be neither, so they get the third form.
+void Computing::lower_indebted_trip(const TripTests& tests, const ThreadBuilder::Body& trip) {
+  const auto lower_as = [&](Form form) {
+    next_is_steady_ = tests.can_foresee() ? tests.next_is_steady() : Register{};
+    Shortcuts shortcuts = tests.shortcuts();
+    if (form == Form::Steady) {
+      for (auto& [op, shortcut] : shortcuts) shortcut.test = builder_.boolean(true);
+    } else if (form == Form::Plain) {
+      debt_->pay(debt_->overlap().carried);
+      std::erase_if(shortcuts, [](const auto& each) { return each.first->kind == OpKind::Pad; });
+    }
+    lower_form(form, shortcuts, trip);
+  };
+  const auto unsteady = [&] {
+    const Shortcuts shortcuts = tests.shortcuts();
+    const auto is_mask = [](const auto& each) { return each.first->kind == OpKind::Select; };
+    if (tests.can_foresee() && std::ranges::none_of(shortcuts, is_mask))
+      return lower_as(Form::Plain);
+    block_.shared.branch(
+        builder_.both(debt_->is_owed(), tests.has_no_edge(shortcuts)),
+        [&] { lower_as(Form::Overlapped); }, [&] { lower_as(Form::Plain); });
+  };
+  if (!tests.can_foresee()) return unsteady();
+  // The assembler adds a wait to the first form that rescales while a product runs.
+  block_.shared.branch(builder_.copy({is_unsteady_})[0], unsteady, [&] { lower_as(Form::Steady); });
+}
+
+void Computing::lower_form(Form form, const Shortcuts& shortcuts, const ThreadBuilder::Body& trip) {
+  form_ = form;
+  shortcuts_ = shortcuts;
+  trip();
+  shortcuts_.clear();
+  form_ = Form::Plain;
 }
 
 void Computing::take_feed(const ir::Op& load) {
@@ -208,7 +227,7 @@ void Computing::take_feed(const ir::Op& load) {
     return entry.second.is_group() &&
            std::ranges::count(entry.second.operands, &load, &Staged::load) != 0;
   });
-  if (feeds_group) {
+  if (feeds_group && !(form_ == Form::Steady && is_always_boxed(dataflow_, feed))) {
     builder_.emit({.code = Code::FenceShared,
                    .when = builder_.negation(uses_engine(block_, values_, dataflow_, feed))});
   }
@@ -274,14 +293,12 @@ std::string Computing::multiply(const ir::Op& dot) {
     accumulator_->add(group_product(dot), a, std::get<PanelTile>(b));
     return describe_product(product);
   }
-  const bool is_postponed = debt_ && &dot == debt_->overlap.last;
-  Tile addend = is_zero(dataflow_, dot.operands[2]) && !is_postponed
-                    ? Tile{product.layout}
-                    : values_.tile(dot.operands[2], product.layout);
-  if (is_postponed) {
-    postpone(std::get<Tile>(a), addend);
+  if (debt_ && &dot == debt_->overlap().last) {
+    postpone(dot, std::get<Tile>(a));
     return describe_product(product) + "; it runs during the next trip's other work";
   }
+  Tile addend = is_zero(dataflow_, dot.operands[2]) ? Tile{product.layout}
+                                                    : values_.tile(dot.operands[2], product.layout);
   if (!pipeline_.has_roles) {
     std::string note;
     values_.define(dot.result(),
@@ -293,10 +310,10 @@ std::string Computing::multiply(const ir::Op& dot) {
     values_.define(dot.result(), wave_product(block_, product.shape, a, b, std::move(addend)));
     return describe_product(product);
   }
-  const bool pays = debt_ && debt_->is_running;
-  const Tile result = group_product(dot).run(
-      a, std::get<PanelTile>(b), std::move(addend),
-      pays ? [&] { start_debt(debt_->overlap.carried); } : ThreadBuilder::Body{});
+  const Tile result =
+      group_product(dot).run(a, std::get<PanelTile>(b), std::move(addend),
+                             form_ != Form::Plain ? [&] { debt_->start(debt_->overlap().carried); }
+                                                  : ThreadBuilder::Body{});
   values_.define(dot.result(), result);
   return describe_product(product);
 }
@@ -304,56 +321,28 @@ std::string Computing::multiply(const ir::Op& dot) {
 void Computing::open_debt(const ir::Op& loop) {
   const std::optional<Overlap> overlap = find_overlap(dataflow_, pipeline_, loop);
   if (!overlap) return;
-  const ProductShape& shape = pipeline_.products.at(overlap->last).shape;
-  const int bytes = ir::bytes_of(shape.element);
-  const Register word = builder_.constant(bytes < 4 ? ir::DType::U32 : shape.element, 0);
-  const Registers scalars =
-      builder_.copy({builder_.boolean(false), builder_.i32(0), builder_.i32(0)});
-  debt_ = {*overlap, scalars[0], scalars[1], scalars[2],
-           builder_.copy(Registers(shape.rows * shape.depth * bytes / 4 / block_.threads, word))};
+  debt_.emplace(block_, values_, pipeline_, task_, *overlap, group_product(*overlap->last));
+  is_unsteady_ = builder_.copy({builder_.boolean(true)})[0];
 }
 
 /// The trip goes on as if the product were 0, and the next one adds it.
-void Computing::postpone(const Tile& a, const Tile& addend) {
-  const ir::Op& dot = *debt_->overlap.last;
-  const Stage& stage = stages_.at(pipeline_.products.at(&dot).operands[1].load);
-  builder_.assign({debt_->is_owed, debt_->address, debt_->handover},
-                  {builder_.boolean(true), stage.address, stage.handover});
-  builder_.assign(debt_->words, group_product(dot).words_of(a));
-  values_.define(dot.result(), addend);
-  if (debt_->overlap.turn != nullptr) pass_turn();
-}
-
-void Computing::start_debt(ir::Value sums) {
-  const ir::Op& dot = *debt_->overlap.last;
+void Computing::postpone(const ir::Op& dot, const Tile& a) {
+  const Overlap& overlap = debt_->overlap();
   const ProductPlan& product = pipeline_.products.at(&dot);
-  const auto [load, is_transposed] = product.operands[1];
-  const PanelTile b(block_, rings_.at(load).transfer().panels, builder_.copy({debt_->address})[0]);
-  Registers slots = values_.tile(sums).slots;
-  group_product(dot).start(nullptr, debt_->words, is_transposed ? b.transposed() : b, slots, 0,
-                           product.shape.columns);
-}
-
-void Computing::await_debt(ir::Value sums) {
-  group_product(*debt_->overlap.last).await(values_.tile(sums).slots, debt_->words, 0);
-  const ir::Op* load = pipeline_.products.at(debt_->overlap.last).operands[1].load;
-  hand_over(block_, task_, rings_.at(load).transfer(), debt_->handover);
-
-  debt_->is_running = false;
+  debt_->incur(a, stages_.at(product.operands[1].load));
+  values_.define(dot.result(),
+                 values_.tile(overlap.factor ? overlap.carried : dot.operands[2], product.layout));
+  if (overlap.turn != nullptr) pass_turn();
 }
 
 // The vendor's compiler moves a wait for products up as far as it can, ahead of the work that they
-// were to overlap. It stops at a wait for a signal, so that for the next stage goes first.
+// were to overlap. It stops at a wait for a signal, so that for the next stage goes first. The vote
+// likewise keeps the next trip's tests here, among this trip's work.
 void Computing::meet_deadline() {
-  if (const ir::Op* load = debt_->overlap.late_feed) take_feed(*load);
-  if (debt_->is_running) await_debt(debt_->overlap.carried);
-}
-
-void Computing::pay_debt(ir::Value sums) {
-  builder_.branch(debt_->is_owed, [&] {
-    start_debt(sums);
-    await_debt(sums);
-  });
+  if (next_is_steady_)
+    builder_.assign({is_unsteady_}, {builder_.any_in_wave(builder_.negation(next_is_steady_))});
+  if (const ir::Op* load = debt_->overlap().late_feed) take_feed(*load);
+  if (form_ != Form::Plain) debt_->await(debt_->overlap().carried);
 }
 
 void Computing::take_turn() {

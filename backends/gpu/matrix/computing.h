@@ -3,9 +3,9 @@
 
 #include "backends/gpu/body.h"
 #include "backends/gpu/matrix/accumulation.h"
-#include "backends/gpu/matrix/interior.h"
-#include "backends/gpu/matrix/overlap.h"
+#include "backends/gpu/matrix/debt.h"
 #include "backends/gpu/matrix/ring.h"
+#include "backends/gpu/matrix/trip_tests.h"
 
 namespace tilebound::gpu::matrix {
 
@@ -22,18 +22,19 @@ class Computing final : public Role {
   void begin(const Task& task) { task_ = task; }
   bool lower(const ir::Op& op, std::string& note) override;
   void finish(const ir::Op& op) override;
+  Register trip_count(Register count) override;
   void lower_trip(const ir::Op& loop, const ThreadBuilder::Body& trip) override;
 
  private:
-  /// The product of an `Overlap` that is still owed, in variables.
-  struct Debt {
-    Overlap overlap;
-    Register is_owed;
-    Register address;  ///< Of the stage of its `b`.
-    Register handover;
-    Registers words;
-    bool is_running = false;
+  /// Of the code for a trip.
+  enum class Form : uint8_t {
+    Plain,       ///< Any debt is paid before it starts.
+    Overlapped,  ///< The debt runs beside its work.
+    Steady,      ///< Likewise, and it tests nothing: all shortcuts apply, and boxes fill its feeds.
   };
+
+  void lower_indebted_trip(const TripTests& tests, const ThreadBuilder::Body& trip);
+  void lower_form(Form form, const Shortcuts& shortcuts, const ThreadBuilder::Body& trip);
 
   bool take_shortcut(const ir::Op& op, std::string& note);
   bool is_rough_exponential(const ir::Op& op) const;
@@ -47,12 +48,8 @@ class Computing final : public Role {
   GroupProduct group_product(const ir::Op& dot) const;
 
   void open_debt(const ir::Op& loop);
-  void postpone(const Tile& a, const Tile& addend);
-  void start_debt(ir::Value sums);
-  void await_debt(ir::Value sums);
+  void postpone(const ir::Op& dot, const Tile& a);
   void meet_deadline();
-  void pay_debt(ir::Value sums);
-
   void take_turn();
   void pass_turn();
 
@@ -70,6 +67,9 @@ class Computing final : public Role {
   Task task_;
   std::optional<Accumulator> accumulator_;
   std::optional<Debt> debt_;
+  Form form_ = Form::Plain;  ///< Of the trip that is being lowered.
+  Register is_unsteady_;     ///< A variable.
+  Register next_is_steady_;
 
   Register turn_parity_;  ///< A variable, where the wave groups take turns.
 };

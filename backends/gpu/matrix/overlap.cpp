@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "runtime/ir/uses.h"
+
 namespace tilebound::gpu::matrix {
 namespace {
 
@@ -46,6 +48,27 @@ const ir::Op* find_turn(const Dataflow& dataflow, const ir::Op* first, const ir:
   return found != last ? found : nullptr;
 }
 
+/// The first fold after the work on the operand of `last`, or else `last`. Its shuffles take long,
+/// and the packing of that operand can fill their gaps only once the postponed product has ended.
+const ir::Op* find_tail(const Dataflow& dataflow, const ir::Op* first, const ir::Op* last) {
+  const ir::Op* work = dataflow.definition(last->operands[0]);
+  while (work->kind == ir::OpKind::Cast || work->kind == ir::OpKind::Pad)
+    work = dataflow.definition(work->operands[0]);
+  const auto is_work = [&](const ir::Op& op) { return &op == work; };
+  return std::ranges::find(std::find_if(first, last, is_work), last, ir::OpKind::Reduce,
+                           &ir::Op::kind);
+}
+
+/// If `op` multiplies f32 `sums` by a tile that is the same along each row, that tile.
+ir::Value find_row_factor(const Dataflow& dataflow, const ir::Op& op, ir::Value sums) {
+  if (op.kind != ir::OpKind::Mul || dataflow.dtype_of(sums) != ir::DType::F32) return {};
+  const ir::Value factor = op.operands[op.operands[0] == sums ? 1 : 0];
+  const ir::Op* repeat = dataflow.definition(factor);
+  if (repeat->kind != ir::OpKind::Broadcast) return {};
+  const ir::Shape& from = dataflow.shape_of(repeat->operands[0]);
+  return from.empty() || from.back() == 1 ? factor : ir::Value{};
+}
+
 }  // namespace
 
 std::optional<Overlap> find_overlap(const Dataflow& dataflow, const Pipeline& pipeline,
@@ -80,7 +103,14 @@ std::optional<Overlap> find_overlap(const Dataflow& dataflow, const Pipeline& pi
   const ir::Value carried = region.arguments[region.arguments.size() - region.yields.size() + k];
   const auto user = first_user(carried);
   if (user == region.ops.end() || &*user <= dots[0]) return std::nullopt;
-  const ir::Op* deadline = std::min(&*user, dots[1]);
+  std::map<ir::Value, int> counts = ir::count_uses(region);
+  const ir::Value addend = dots[1]->operands[2];
+  const bool only_feeds_addend =
+      counts[carried] == 1 && counts[addend] == 1 && dataflow.definition(addend) == &*user;
+  const ir::Value factor =
+      only_feeds_addend ? find_row_factor(dataflow, *user, carried) : ir::Value{};
+  const ir::Op* deadline =
+      std::min(factor ? dots[1] : &*user, find_tail(dataflow, dots[0], dots[1]));
   const ir::Op* load = pipeline.products.at(dots[1]).operands[1].load;
   const bool can_move =
       pipeline.only_staged.contains(load->result()) &&
@@ -94,7 +124,9 @@ std::optional<Overlap> find_overlap(const Dataflow& dataflow, const Pipeline& pi
                  can_move ? load : nullptr,
                  find_turn(dataflow, dots[0], dots[1]),
                  carried,
-                 loop.results[k]};
+                 loop.results[k],
+                 factor ? &*user : nullptr,
+                 factor};
 }
 
 }  // namespace tilebound::gpu::matrix

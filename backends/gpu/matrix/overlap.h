@@ -23,6 +23,10 @@ struct Overlap {
   /// Its sums: in a trip, and after the loop.
   ir::Value carried;
   ir::Value result;
+  /// The product of `carried` and a `factor` for each row, if that is the addend of `last`. It is
+  /// put off too, and then fills the wait for `first`.
+  const ir::Op* rescaling = nullptr;
+  ir::Value factor;
 };
 
 std::optional<Overlap> find_overlap(const Dataflow& dataflow, const Pipeline& pipeline,
