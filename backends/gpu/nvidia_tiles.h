@@ -6,14 +6,13 @@
 namespace tilebound::gpu {
 
 /// The speeds are an H100's, in TFLOP/s on 4096 cubed. Those of 64 rows are lower than that, since
-/// such a block is that fast only where it shares its multiprocessor. The depth of 8-bit floats is
-/// left to the author, because the hardware sums each product of them in few bits.
+/// such a block is that fast only where it shares its multiprocessor. So are the special ones of
+/// 128 columns, which lose more than the others on unaligned rows and short grids. The depth of
+/// 8-bit floats is left to the author, because the hardware sums each product of them in few bits.
 // clang-format off
 inline constexpr tb_plugin_tile kNvidiaTiles[] = {
     // dtypes, rows, columns, depth, speed, parts, features
     {"f16 bf16", 128, 256, 64, 789, 4},
-    {"f16 bf16", 144, 256, 64, 812, 0, TB_PLUGIN_TILE_SPECIAL},
-    {"f16 bf16", 136, 256, 64, 785, 0, TB_PLUGIN_TILE_SPECIAL},
     {"f16 bf16", 256, 128, 64, 766, 2},
     {"f16 bf16", 128, 192, 64, 732, 3},
     {"f16 bf16", 128, 128, 64, 640, 2},
@@ -21,6 +20,17 @@ inline constexpr tb_plugin_tile kNvidiaTiles[] = {
     {"f16 bf16", 128, 64, 64, 353},
     {"f16 bf16", 64, 128, 64, 330, 2},
     {"f16 bf16", 64, 64, 64, 175},
+    {"f16 bf16", 144, 256, 64, 812, 0, TB_PLUGIN_TILE_SPECIAL},
+    {"f16 bf16", 136, 256, 64, 785, 0, TB_PLUGIN_TILE_SPECIAL},
+    {"f16 bf16", 120, 256, 64, 765, 0, TB_PLUGIN_TILE_SPECIAL},
+    {"f16 bf16", 224, 128, 64, 745, 0, TB_PLUGIN_TILE_SPECIAL},
+    {"f16 bf16", 208, 128, 64, 735, 0, TB_PLUGIN_TILE_SPECIAL},
+    {"f16 bf16", 192, 128, 64, 720, 0, TB_PLUGIN_TILE_SPECIAL},
+    {"f16 bf16", 160, 128, 64, 700, 0, TB_PLUGIN_TILE_SPECIAL},
+    {"f16 bf16", 152, 128, 64, 690, 0, TB_PLUGIN_TILE_SPECIAL},
+    {"f16 bf16", 144, 128, 64, 680, 0, TB_PLUGIN_TILE_SPECIAL},
+    {"f16 bf16", 96, 128, 64, 500, 0, TB_PLUGIN_TILE_SPECIAL},
+    {"f16 bf16", 80, 128, 64, 430, 0, TB_PLUGIN_TILE_SPECIAL},
     {"tf32", 128, 256, 32, 399, 4},
     {"tf32", 128, 128, 32, 308, 2},
     {"tf32", 64, 128, 32, 160, 2},

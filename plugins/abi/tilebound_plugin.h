@@ -248,7 +248,7 @@ typedef struct tb_plugin {
   /// How many blocks of such a tile a typical device runs at a time, which make one round.
   size_t parallel_blocks;
   /// Not 0 if neighbouring blocks can fetch a tile once for both. Where a plain matmul's rows are
-  /// aligned to 16 bytes and no further, the runtime then sets its block loop's `shares_tiles` in
+  /// aligned to 16 bytes but not to 128, the runtime then sets its block loop's `shares_tiles` in
   /// place of copying them.
   size_t can_share_tiles;
 } tb_plugin;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <map>
 
@@ -27,8 +28,9 @@ constexpr size_t kMostLoops = 16;
 constexpr double kFewestElements = 1 << 14;
 constexpr double kFewestElementsInVectors = 1 << 20;
 constexpr double kFewestReadsInVectors = 12;
-/// Elements, over the whole launch. A shorter one does not keep the cache busy.
-constexpr double kFewestReadsToShare = 1 << 24;
+/// Elements over the whole launch, for each byte of the rows' alignment. A shorter launch does not
+/// keep the cache busy.
+constexpr double kFewestReadsToShare = 1 << 20;
 
 constexpr int64_t kLongRow = 512;
 constexpr std::array<int64_t, 2> kLongRowTile = {1, 2048};
@@ -240,10 +242,12 @@ bool ProductOperands::choose(std::span<const ir::Bits> launch_inputs, RowPrefere
     std::array<ir::Bits, 1 + 2 * ir::kMaxRank + kMostLoops> room;
     const std::span sizes(room.data(), operand.sizes.output_count());
     operand.sizes.run(launch_inputs, sizes);
-    const auto [repack, has_vectors, elements, elements_read] =
-        examine(operand, sizes, preference.alignment);
+    const auto [repack, alignment, elements, elements_read] =
+        examine(operand, sizes,
+                can_share ? kLineBytes : std::min<size_t>(preference.alignment, kLineBytes));
+    const bool has_vectors = alignment >= kVectorBytes;
     if (has_vectors && can_share) {
-      shares |= repack && elements_read >= kFewestReadsToShare;
+      shares |= repack && elements_read >= kFewestReadsToShare * alignment;
     } else if (!has_vectors || (elements >= kFewestElementsInVectors &&
                                 elements_read >= kFewestReadsInVectors * elements)) {
       by_tensor[operand.tensor] = repack;
@@ -253,7 +257,7 @@ bool ProductOperands::choose(std::span<const ir::Bits> launch_inputs, RowPrefere
 }
 
 ProductOperands::Rows ProductOperands::examine(const Operand& operand,
-                                               std::span<const ir::Bits> sizes, size_t alignment) {
+                                               std::span<const ir::Bits> sizes, size_t wanted) {
   const auto lengths = sizes.subspan(1, operand.rank);
   const auto strides = sizes.subspan(1 + operand.rank, operand.rank);
   int unit_axis = ir::kNoAxis;
@@ -278,12 +282,12 @@ ProductOperands::Rows ProductOperands::examine(const Operand& operand,
   auto elements_read = static_cast<double>(operand.lanes);
   for (const ir::Bits trips : sizes.subspan(1 + 2 * operand.rank))
     elements_read *= static_cast<double>(trips);
-  const bool has_vectors = row_starts % kVectorBytes == 0;
-  const bool straddles = row_starts % alignment != 0 &&
-                         std::cmp_greater_equal(row_bytes, kLeastUnitsInRow * alignment);
-  if ((has_vectors && !straddles) || elements_read == 0) return {};
+  const int alignment = 1 << std::countr_zero(row_starts | kLineBytes);
+  const bool straddles =
+      std::cmp_less(alignment, wanted) && row_bytes >= int64_t{2} * kLeastUnitsInRow * alignment;
+  if ((alignment >= kVectorBytes && !straddles) || elements_read == 0) return {};
   return {{static_cast<int8_t>(unit_axis), static_cast<int64_t>(lengths[unit_axis]) < kLongRow},
-          has_vectors,
+          alignment,
           elements,
           elements_read};
 }

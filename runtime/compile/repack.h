@@ -51,13 +51,13 @@ class ProductOperands {
 
   /// How an operand's rows lie at one launch.
   struct Rows {
-    Repack repack;  ///< None if they are aligned, or cannot be copied.
-    bool has_vectors = false;
+    Repack repack;      ///< None if they are aligned, or cannot be copied.
+    int alignment = 0;  ///< In bytes, up to a cache line's.
     double elements = 0;
     double elements_read = 0;
   };
 
-  static Rows examine(const Operand& operand, std::span<const ir::Bits> sizes, size_t alignment);
+  static Rows examine(const Operand& operand, std::span<const ir::Bits> sizes, size_t wanted);
 
   std::vector<Operand> operands_;
   bool is_plain_matmul_ = false;

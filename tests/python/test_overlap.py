@@ -23,7 +23,7 @@ def chain(q: In[f16, 2], k: In[f16, 2], v: In[f16, 2], fades: In[f32, 2], o: Out
         for j in {trips}:
             s = rows @ k[j:j+32, 0:32].T * scale
             s = where((j + arange(32))[None, :] <= (last + arange(128))[:, None], s, -inf)
-            p = maximum(s - maximum(max(s, axis=1), -64)[:, None], -2)
+            p = maximum(s - maximum(max(s, axis=1), -64)[:, None], -99)
             total += sum(p, axis=1)
             acc = {addend} + f16(p) @ v[j:j+32, 0:32]
             {step}
@@ -64,7 +64,7 @@ def check(device, addend=BY_ROW, tokens=256, reach=256, scale=1, falls=False, dr
     for trip, j in enumerate(starts[::-1] if falls else starts):
         s = np.float64(q) @ np.float64(k[j : j + KEYS]).T * scale
         s = np.where(np.tri(*s.shape, reach + trip * drift - j), s, -np.inf)
-        p = np.maximum(s - np.maximum(s.max(1), -64)[:, None], -2)
+        p = np.maximum(s - np.maximum(s.max(1), -64)[:, None], -99)
         total += p.sum(1)
         acc = ADDENDS[addend](acc, fades[:, j // KEYS]) + p @ np.float64(v[j : j + KEYS])
     np.testing.assert_array_equal(o, acc + total[:, None])
@@ -75,7 +75,7 @@ def test_sums_are_rescaled_before_the_next_product(device, addend):
     check(device, addend)
 
 
-@pytest.mark.parametrize("tokens", [20, 64, 250])
+@pytest.mark.parametrize("tokens", [20, 64, 250, 256])
 @pytest.mark.parametrize("reach, falls", [(94, False), (95, False), (95, True), (256, True)])
 def test_masks_and_edges_may_come_in_any_trip(device, tokens, reach, falls):
     check(device, tokens=tokens, reach=reach, falls=falls)

@@ -245,6 +245,14 @@ def test_a_costly_function_of_the_sums_rules_out_a_special_tile(value, is_taken)
     assert ("retiled as 136 x 256 x 64" in text) == is_taken
 
 
+@pytest.mark.parametrize(
+    "m, n, tile", [(1808, 1680, "208 x 128"), (2624, 2816, "224 x 128"), (2192, 1080, "160 x 128")]
+)
+def test_a_tile_is_as_high_as_fills_the_rounds(m, n, tile):
+    a, b, c = (np.empty(shape, np.float16) for shape in [(m, 1024), (1024, n), (m, n)])
+    assert f"retiled as {tile} x 64" in str(tb.kernels.matmul.explain_for(SIM, a, b, c))
+
+
 def test_a_special_tile_needs_room_for_the_epilogue():
     source = edited("= acc\n", "= max(acc[:, :, None] * f32(arange(64)), axis=2)\n")
     kernel = tb.compile(source.replace("InOut[f32", "InOut[f16")).k

@@ -90,6 +90,12 @@ def matrix(rows, columns, dtype, transposed=False, seed=0):
     return view
 
 
+def aligned_zeros(rows, columns):
+    """Of f16, from the start of a cache line."""
+    flat = np.zeros(rows * columns + 64, np.float16)
+    return flat[-flat.ctypes.data % 128 // 2 :][: rows * columns].reshape(rows, columns)
+
+
 def wide(array):
     return array.astype(np.float64)
 
@@ -205,7 +211,7 @@ def test_pairs_may_end_in_parts_or_with_one_block_over(device, transposed, bn, r
     check_matmul(device, a, b, np.float16, BN=bn, BK=32, stages=2, group=4, cluster=2)
 
 
-@pytest.mark.parametrize("m, n", [(2056, 4008), (4200, 4360), (4360, 1928), (129, 16392)])
+@pytest.mark.parametrize("m, n", [(2056, 4008), (4200, 4360), (4360, 1928), (257, 16392)])
 def test_rows_that_straddle_sectors_are_shared_and_not_copied(device, m, n):
     a, b = (np.random.default_rng(0).integers(-1, 2, shape) for shape in [(m, 520), (520, n)])
     a, b, c = np.float16(a), np.float16(b), np.zeros((m, n), np.float16)
@@ -214,6 +220,15 @@ def test_rows_that_straddle_sectors_are_shared_and_not_copied(device, m, n):
     if device.is_gpu:
         device.run(tb.kernels.matmul, a, b, c)
         np.testing.assert_array_equal(c, np.float32(a) @ np.float32(b))
+
+
+@pytest.mark.parametrize(
+    "m, size, is_shared",
+    [(4096, 4112, True), (4096, 4128, True), (4096, 4160, False), (512, 2080, False)],
+)
+def test_rows_that_straddle_cache_lines_are_shared_in_long_launches(m, size, is_shared):
+    a, b, c = (aligned_zeros(rows, size) for rows in (m, size, m))
+    assert ("clusters of 2" in schedule(tb.kernels.matmul, "sim:wave32", a, b, c)) == is_shared
 
 
 def test_shared_tiles_on_an_odd_grid(device):
@@ -270,6 +285,7 @@ def test_groups_of_even_height_cover_the_grid(device, rows, group, cluster):
     [
         (136, 256, bf16, np.float16, 3),
         (144, 128, np.float16, np.float16, 16),
+        (192, 128, bf16, np.float16, 1),
         (80, 128, np.int8, np.int32, 1),
         (24, 64, np.float32, np.float32, 16),
         (8, 32, np.float16, np.float32, 16),
@@ -500,6 +516,7 @@ def product_arguments(dtype=np.float16, n=512):
         ("sim:wave32", {"n": 511}, {}, ["realign each row"]),
         ("sim:wave32", {}, {"BM": 16}, ["not wgmma, because the rows are no multiple of 64"]),
         ("sim:wave32", {}, {"BM": 136, "BN": 256}, ["(b.T @ a.T).T", "(wgmma)", "the storers"]),
+        ("sim:wave32", {}, {"BM": 192, "BN": 128}, ["(b.T @ a.T).T", "(wgmma)"]),
         ("sim:wave32", {}, {"BM": 10}, ["not on the tensor cores, because the tile is not made"]),
         ("sim:wave32", {}, {"BM": 128, "BN": 256, "stages": 9}, ["`stages=9` is lowered to fit"]),
         ("sim:wave32", {}, {"cluster": 2}, ["clusters of 2 neighbours in `i`", "once for the"]),

@@ -16,7 +16,7 @@ using ir::Value;
 constexpr int64_t kLeastRowsForGroups = 72;
 
 /// Why `dot` is turned; empty if it is not. It `is_alone` with no other product and no fold.
-std::string why_turn(const Dataflow& dataflow, const ir::Op& dot, bool is_alone,
+std::string why_turn(const Dataflow& dataflow, const ir::Op& dot, bool is_alone, int threads,
                      const Target& target) {
   if (!takes_dtype(dataflow, dot, target)) return {};
   const ProductShape shape(dataflow, dot, target);
@@ -33,7 +33,7 @@ std::string why_turn(const Dataflow& dataflow, const ir::Op& dot, bool is_alone,
       !why_no_group_product(turned, target, 2 * kWaveGroupThreads).empty()) {
     return {};
   }
-  return why_no_group_product(shape, target, kWaveGroupThreads);
+  return why_no_group_product(shape, target, threads);
 }
 
 class Turner {
@@ -105,8 +105,9 @@ std::map<size_t, std::string> turn_products(ir::Program& program, const Target& 
     const std::vector<Accumulation> all = find_accumulations(nesting);
     const bool is_alone =
         all.size() == 1 && std::ranges::count(nesting.ops(), OpKind::Reduce, &ir::Op::kind) == 0;
+    const int threads = computing_threads(dataflow, loop, target);
     for (const Accumulation& each : all) {
-      const std::string why = why_turn(dataflow, *each.dot, is_alone, target);
+      const std::string why = why_turn(dataflow, *each.dot, is_alone, threads, target);
       if (why.empty()) continue;
       turner.add(each);
       const std::string line = fmt::format("  line {}: dot: runs as `(b.T @ a.T).T`, because {}\n",

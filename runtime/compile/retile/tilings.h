@@ -39,7 +39,7 @@ struct Tiling {
 
 class Tilings {
  public:
-  static constexpr size_t kMostOthers = 16;
+  static constexpr size_t kMostOthers = 24;
 
   /// `block_loop` has a product. `listed` are the backend's tiles.
   Tilings(const plan::Structure& structure, const ir::Op& block_loop,
