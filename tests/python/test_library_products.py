@@ -61,6 +61,15 @@ def test_grouped_matmul(device):
     refusal("fault", check_product, device, "grouped_matmul", want, a, b, starts + 1, **SMALL_TILE)
 
 
+@pytest.mark.parametrize("dtype", [np.uint8, np.int64, np.uint64])
+@pytest.mark.parametrize("sizes", [[], [64, 32, 0], [31, 33, 1, 65], [1] * 40, [0, 0, 97, 0]])
+def test_grouped_matmul_covers_groups_of_any_size(device, sizes, dtype):
+    a, b = half(sum(sizes), 20), half(len(sizes), 20, 41)
+    want = np.einsum("mk,mkn->mn", wide(a), wide(b).repeat(np.int64(sizes), 0))
+    starts = np.cumsum([0, *sizes]).astype(dtype)
+    check_product(device, "grouped_matmul", want, a, b, starts, BM=32, BN=32, BK=32)
+
+
 def test_grouped_matmul_leaves_the_rows_of_no_group(device):
     a, b, out = half(140, 20), half(3, 20, 41), np.full((140, 41), 7, np.float32)
     want = wide(out)
