@@ -8,12 +8,14 @@ Every result is checked first. The contenders then take turns, and medians are c
 """
 
 import argparse
+import itertools
 import os
 import statistics
 import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from random import Random
 
 import torch
 from comparison import library_products, throughput, timing, triton_products
@@ -26,6 +28,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 import tilebound as tb
 
 CALLS = 10
+DRAWN_SHAPES = 20
 SHAPES = [
     (4096, 4096, 4096),
     (4000, 4008, 4040),
@@ -60,7 +63,12 @@ TILES = [
     (32, 32, 32),
     (16, 16, 16),
 ]
-ATTENTION_TILES = [(128, 128), (64, 128), (256, 128), (128, 64), (64, 64), (32, 32)]
+# Queries and keys, by the width of a head.
+ATTENTION_TILES = {
+    128: [(128, 128), (64, 128), (256, 128), (128, 64), (64, 64), (32, 32)],
+    64: [(128, 128), (128, 64)],
+    256: [(128, 64)],
+}
 VARIATIONS = Path(__file__).with_name("variations.tb")
 RAGGED = "ragged_product"
 
@@ -112,6 +120,27 @@ def neighbours(rounds: int) -> None:
     for m, n, k in NEIGHBOURS:
         ours = partial(tb.kernels.matmul, random(m, k), random(k, n), random(m, n), BM=128, BN=256)
         race_matmul("untuned", ours, rounds)
+
+
+def drawn_shapes(rounds: int) -> None:
+    """Sizes from 900 to 5400, as odd multiples of a unit, which sets the alignment of the rows."""
+    draw = Random(0).random
+    for unit in 8, 16, 32, 64:
+        ratios = []
+        for _ in range(DRAWN_SHAPES):
+            m, n, k = ((int(900 * 6 ** draw()) // unit | 1) * unit for _ in range(3))
+            a, b, out = random(m, k), random(k, n), random(m, n)
+            ours = partial(tb.kernels.matmul, a, b, out, BM=128, BN=256)
+            throughput.check(OURS, ours, out, a.float() @ b.float())
+            runs: dict[str, timing.Run] = {
+                OURS: ours,
+                "cuBLAS": partial(torch.matmul, a, b, out=out),
+            }
+            seconds = library_products.time_replays(runs, rounds)
+            ratios.append((seconds["cuBLAS"] / seconds[OURS], f"{m}x{n}x{k}"))
+        mean = statistics.geometric_mean(ratio for ratio, _ in ratios)
+        ends = " to ".join(f"{ratio:.2f} ({shape})" for ratio, shape in (min(ratios), max(ratios)))
+        print(f"odd multiples of {unit}: {mean:.3f} of cuBLAS, from {ends}", flush=True)
 
 
 def variations(rounds: int) -> None:
@@ -177,14 +206,19 @@ def attention(rounds: int) -> None:
 
 
 def attention_tiles(rounds: int) -> None:
-    q, k, v, out = random(4, 4, 32, 4096, 128)
-    plain = partial(tb.load(VARIATIONS).plain_attention, q, k, v, out, 128**-0.5)
-    runs: dict[str, timing.Run] = {
-        f"{rows}x{keys}": partial(plain, BM=rows, BN=keys) for rows, keys in ATTENTION_TILES
-    }
-    expected = attend(SDPBackend.EFFICIENT_ATTENTION, q.float(), k.float(), v.float())
-    for name, time in race(runs, out, expected, rounds).items():
-        print(f"plain attention, tile {name}: {2 * out.numel() * 4096 / time / 1e12:.0f} TFLOP/s")
+    """Each runs beside cuDNN alone, as a slow neighbour would let the card cool."""
+    for width, tiles in ATTENTION_TILES.items():
+        q, k, v, out = random(4, 4, 4096 // width, 4096, width)
+        forms = {
+            "library": partial(tb.kernels.attention, q, k, v, out, causal=True),
+            "plain": partial(tb.load(VARIATIONS).plain_attention, q, k, v, out, width**-0.5),
+        }
+        peer = partial(attend, SDPBackend.CUDNN_ATTENTION, q, k, v)
+        expected = attend(SDPBackend.EFFICIENT_ATTENTION, q.float(), k.float(), v.float())
+        for (name, form), (rows, keys) in itertools.product(forms.items(), tiles):
+            ours = partial(form, BM=rows, BN=keys)
+            seconds = race({OURS: ours, "cuDNN": peer}, out, expected, rounds)
+            report(f"{name}, heads of {width}, {rows}x{keys}", 2 * out.numel() * 4096, seconds)
 
 
 def safety(rounds: int) -> None:
@@ -233,6 +267,7 @@ def first_compile(_rounds: int) -> None:
 MEASUREMENTS: dict[str, Callable[[int], None]] = {
     "matmul": matmul,
     "neighbours": neighbours,
+    "drawn": drawn_shapes,
     "variations": variations,
     "attention": attention,
     "tiles": attention_tiles,

@@ -87,16 +87,18 @@ def splits() -> Iterator[Case]:
         yield Case(f"split_k_matmul {m}x{n}x{k}", ours, partial(torch.matmul, a, b), out)
 
 
-def measure(rounds: int) -> None:
+def time_replays(runs: dict[str, timing.Run], rounds: int) -> dict[str, float]:
     """Under graph replay, since some take less time than a call from Python."""
     calls = 5
+    replays = {name: timing.captured([run] * calls) for name, run in runs.items()}
+    seconds = timing.take_turns(replays, timing.gpu_clock, 2, rounds)
+    return {name: time / calls for name, time in seconds.items()}
+
+
+def measure(rounds: int) -> None:
     for cases in convolutions, decodings, groups, splits:
         for case in cases():
             throughput.check(case.title, case.ours, case.out, case.theirs().float())
-            runs: dict[str, timing.Run] = {throughput.OURS: case.ours, "PyTorch": case.theirs}
-            replays = {name: timing.captured([run] * calls) for name, run in runs.items()}
-            seconds = timing.take_turns(replays, timing.gpu_clock, 2, rounds)
-            figures = "  ".join(
-                f"{name} {time / calls * 1e6:.1f}" for name, time in seconds.items()
-            )
+            seconds = time_replays({throughput.OURS: case.ours, "PyTorch": case.theirs}, rounds)
+            figures = "  ".join(f"{name} {time * 1e6:.1f}" for name, time in seconds.items())
             print(f"{case.title}, in microseconds: {figures}", flush=True)
