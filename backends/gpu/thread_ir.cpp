@@ -6,7 +6,8 @@ namespace tilebound::gpu {
 namespace {
 
 bool has_effect(Code code) {
-  return code > Code::Load && (code < Code::Shuffle || code > Code::AnyInWave);
+  return code > Code::Load && code != Code::Shuffle && code != Code::ShuffleXor &&
+         code != Code::AnyInWave;
 }
 
 bool is_needed(const Instruction& instruction, const std::vector<bool>& live) {

@@ -283,8 +283,10 @@ ProductOperands::Rows ProductOperands::examine(const Operand& operand,
   for (const ir::Bits trips : sizes.subspan(1 + 2 * operand.rank))
     elements_read *= static_cast<double>(trips);
   const int alignment = 1 << std::countr_zero(row_starts | kLineBytes);
+  // Rows that are too short to be padded to the next alignment are left alone.
+  const int next = 2 * alignment;
   const bool straddles =
-      std::cmp_less(alignment, wanted) && row_bytes >= int64_t{2} * kLeastUnitsInRow * alignment;
+      std::cmp_less_equal(next, wanted) && row_bytes >= int64_t{kLeastUnitsInRow} * next;
   if ((alignment >= kVectorBytes && !straddles) || elements_read == 0) return {};
   return {{static_cast<int8_t>(unit_axis), static_cast<int64_t>(lengths[unit_axis]) < kLongRow},
           alignment,

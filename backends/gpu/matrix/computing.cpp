@@ -182,12 +182,13 @@ void Computing::lower_trip(const ir::Op& loop, const ThreadBuilder::Body& trip) 
   block_.shared.branch(has_no_edge, interior, trip);
 }
 
-// Most trips are steady. Each finds that out for the next, since at the start of a trip the tests
-// would hold up its first product. The first trip, and those on an edge, are plain. Under a mask
-// many may be neither, so they get the third form.
+// A trip that is not steady is overlapped, unless it is the first or has an edge. Each finds out
+// whether the next is steady, since at the start of a trip the tests would hold up its first
+// product.
 void Computing::lower_indebted_trip(const TripTests& tests, const ThreadBuilder::Body& trip) {
+  const bool has_steady_trips = debt_->overlap().has_steady_trips;
   const auto lower_as = [&](Form form) {
-    next_is_steady_ = tests.can_foresee() ? tests.next_is_steady() : Register{};
+    next_is_steady_ = has_steady_trips ? tests.next_is_steady() : Register{};
     Shortcuts shortcuts = tests.shortcuts();
     if (form == Form::Steady) {
       for (auto& [op, shortcut] : shortcuts) shortcut.test = builder_.boolean(true);
@@ -198,16 +199,13 @@ void Computing::lower_indebted_trip(const TripTests& tests, const ThreadBuilder:
     lower_form(form, shortcuts, trip);
   };
   const auto unsteady = [&] {
-    const Shortcuts shortcuts = tests.shortcuts();
-    const auto is_mask = [](const auto& each) { return each.first->kind == OpKind::Select; };
-    if (tests.can_foresee() && std::ranges::none_of(shortcuts, is_mask))
-      return lower_as(Form::Plain);
     block_.shared.branch(
-        builder_.both(debt_->is_owed(), tests.has_no_edge(shortcuts)),
+        builder_.both(debt_->is_owed(), tests.has_no_edge(tests.shortcuts())),
         [&] { lower_as(Form::Overlapped); }, [&] { lower_as(Form::Plain); });
   };
-  if (!tests.can_foresee()) return unsteady();
-  // The assembler adds a wait to the first form that rescales while a product runs.
+  if (!has_steady_trips) return unsteady();
+  // The vendor's compiler may add a wait to the rescaling of the form that comes first, so the rare
+  // ones do.
   block_.shared.branch(builder_.copy({is_unsteady_})[0], unsteady, [&] { lower_as(Form::Steady); });
 }
 

@@ -30,7 +30,8 @@ class Computing final : public Role {
   enum class Form : uint8_t {
     Plain,       ///< Any debt is paid before it starts.
     Overlapped,  ///< The debt runs beside its work.
-    Steady,      ///< Likewise, and it tests nothing: all shortcuts apply, and boxes fill its feeds.
+    Steady,      ///< Likewise, with every shortcut taken, and no fence for a feed that
+                 ///< `is_always_boxed`.
   };
 
   void lower_indebted_trip(const TripTests& tests, const ThreadBuilder::Body& trip);

@@ -20,10 +20,14 @@ class Debt {
   /// Whether it is the debt that gives back the stages of `feed`.
   bool holds(const Transfer& feed) const { return &feed == &feed_; }
 
+  /// Keeps the trip's operands and factors. The last debt must have been awaited.
   void incur(const Tile& a, const Stage& b);
+  /// Rescales the sums, and starts the product.
   void start(ir::Value sums) const;
+  /// Waits for the product, and gives its stage back. The trip must then `incur`, or the loop be
+  /// over.
   void await(ir::Value sums) const;
-  /// Both of those, if anything is owed.
+  /// Starts and awaits it, unless no trip has run yet.
   void pay(ir::Value sums) const;
 
  private:

@@ -48,8 +48,8 @@ const ir::Op* find_turn(const Dataflow& dataflow, const ir::Op* first, const ir:
   return found != last ? found : nullptr;
 }
 
-/// The first fold after the work on the operand of `last`, or else `last`. Its shuffles take long,
-/// and the packing of that operand can fill their gaps only once the postponed product has ended.
+/// The best deadline: the first fold after the work on the operand of `last`, or else `last`. Its
+/// shuffles take long, and packing that operand fills their gaps, but must follow the deadline.
 const ir::Op* find_tail(const Dataflow& dataflow, const ir::Op* first, const ir::Op* last) {
   const ir::Op* work = dataflow.definition(last->operands[0]);
   while (work->kind == ir::OpKind::Cast || work->kind == ir::OpKind::Pad)
@@ -107,8 +107,13 @@ std::optional<Overlap> find_overlap(const Dataflow& dataflow, const Pipeline& pi
   const ir::Value addend = dots[1]->operands[2];
   const bool only_feeds_addend =
       counts[carried] == 1 && counts[addend] == 1 && dataflow.definition(addend) == &*user;
-  const ir::Value factor =
-      only_feeds_addend ? find_row_factor(dataflow, *user, carried) : ir::Value{};
+  const auto is_scalar = [&](ir::Value each) { return dataflow.shape_of(each).empty(); };
+  const bool has_steady_trips =
+      loop.kind == ir::OpKind::For && std::ranges::none_of(loop.results, is_scalar);
+  // In a loop's only overlapped form, the vendor's compiler would add a wait to the rescaling.
+  const ir::Value factor = only_feeds_addend && has_steady_trips
+                               ? find_row_factor(dataflow, *user, carried)
+                               : ir::Value{};
   const ir::Op* deadline =
       std::min(factor ? dots[1] : &*user, find_tail(dataflow, dots[0], dots[1]));
   const ir::Op* load = pipeline.products.at(dots[1]).operands[1].load;
@@ -126,7 +131,8 @@ std::optional<Overlap> find_overlap(const Dataflow& dataflow, const Pipeline& pi
                  carried,
                  loop.results[k],
                  factor ? &*user : nullptr,
-                 factor};
+                 factor,
+                 has_steady_trips};
 }
 
 }  // namespace tilebound::gpu::matrix

@@ -14,7 +14,7 @@ namespace tilebound::gpu::matrix {
 struct Overlap {
   const ir::Op* first = nullptr;
   const ir::Op* last = nullptr;
-  /// The first op that must wait for the postponed product.
+  /// The op ahead of which the postponed product is awaited.
   const ir::Op* deadline = nullptr;
   /// The load of its `b`, if that may as well happen at the deadline.
   const ir::Op* late_feed = nullptr;
@@ -27,6 +27,8 @@ struct Overlap {
   /// put off too, and then fills the wait for `first`.
   const ir::Op* rescaling = nullptr;
   ir::Value factor;
+  /// A trip's scalars follow from its coordinate, so the one before can make its tests.
+  bool has_steady_trips = false;
 };
 
 std::optional<Overlap> find_overlap(const Dataflow& dataflow, const Pipeline& pipeline,

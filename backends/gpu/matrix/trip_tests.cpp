@@ -25,11 +25,6 @@ Register TripTests::has_no_edge(const Shortcuts& shortcuts) const {
   return test;
 }
 
-bool TripTests::can_foresee() const {
-  const auto is_scalar = [&](ir::Value carried) { return dataflow_.shape_of(carried).empty(); };
-  return loop_.kind == OpKind::For && std::ranges::none_of(loop_.results, is_scalar);
-}
-
 Register TripTests::next_is_steady() const {
   ThreadBuilder& builder = block_.builder;
   const ir::Value coordinate = loop_.regions[0].arguments[0];
@@ -37,6 +32,7 @@ Register TripTests::next_is_steady() const {
   values_.define(coordinate, builder.add(now, values_.scalar(loop_.as<ir::Range>().step)));
   const Shortcuts next = shortcuts();
   values_.define(coordinate, now);
+  shortcuts();  // Gives the scalars this trip's values again.
 
   Register test = has_no_edge(next);
   for (const auto& [op, shortcut] : next) {

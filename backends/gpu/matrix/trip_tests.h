@@ -18,10 +18,8 @@ class TripTests {
   /// Whether no `Pad` among them has anything to do.
   Register has_no_edge(const Shortcuts& shortcuts) const;
 
-  /// Whether the next trip's scalars follow from its coordinate.
-  bool can_foresee() const;
-  /// If so, whether all shortcuts will apply in the next trip, and every feed that
-  /// `is_always_boxed` has its tensor map. Only `shortcuts` gives this trip its scalars back.
+  /// Whether all shortcuts will apply in the next trip, and every feed that `is_always_boxed` has
+  /// its tensor map. Only for an `Overlap` that `has_steady_trips`.
   Register next_is_steady() const;
 
  private:
