@@ -5,10 +5,10 @@
 
 namespace tilebound::gpu {
 
-/// The speeds are an H100's, in TFLOP/s on 4096 cubed. Those of 64 rows are lower than that, since
-/// such a block is that fast only where it shares its multiprocessor. So are the special ones of
-/// 128 columns, which lose more than the others on unaligned rows and short grids. The depth of
-/// 8-bit floats is left to the author, because the hardware sums each product of them in few bits.
+/// The speeds are an H100's, in TFLOP/s on 4096 cubed, but two kinds are listed lower. A block of
+/// 64 rows is that fast only where it shares its multiprocessor, and the special tiles of 176 rows
+/// or 128 columns lose more than the others on unaligned rows and short grids. The depth of 8-bit
+/// floats is left to the author, because the hardware sums each product of them in few bits.
 // clang-format off
 inline constexpr tb_plugin_tile kNvidiaTiles[] = {
     // dtypes, rows, columns, depth, speed, parts, features

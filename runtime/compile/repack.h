@@ -51,7 +51,7 @@ class ProductOperands {
 
   /// How an operand's rows lie at one launch.
   struct Rows {
-    Repack repack;      ///< None if they are aligned, or cannot be copied.
+    Repack repack;      ///< None if they are aligned, or cannot be copied. The rest is then 0.
     int alignment = 0;  ///< In bytes, up to a cache line's.
     double elements = 0;
     double elements_read = 0;
