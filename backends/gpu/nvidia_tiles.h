@@ -23,7 +23,7 @@ inline constexpr tb_plugin_tile kNvidiaTiles[] = {
     {"f16 bf16", 144, 256, 64, 812, 0, TB_PLUGIN_TILE_SPECIAL},
     {"f16 bf16", 136, 256, 64, 785, 0, TB_PLUGIN_TILE_SPECIAL},
     {"f16 bf16", 176, 256, 32, 765, 0, TB_PLUGIN_TILE_SPECIAL},
-    {"f16 bf16", 120, 256, 64, 765, 0, TB_PLUGIN_TILE_SPECIAL},
+    {"f16 bf16", 120, 256, 64, 760, 0, TB_PLUGIN_TILE_SPECIAL},
     {"f16 bf16", 224, 128, 64, 745, 0, TB_PLUGIN_TILE_SPECIAL},
     {"f16 bf16", 208, 128, 64, 735, 0, TB_PLUGIN_TILE_SPECIAL},
     {"f16 bf16", 192, 128, 64, 720, 0, TB_PLUGIN_TILE_SPECIAL},

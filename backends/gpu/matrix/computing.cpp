@@ -182,31 +182,35 @@ void Computing::lower_trip(const ir::Op& loop, const ThreadBuilder::Body& trip) 
   block_.shared.branch(has_no_edge, interior, trip);
 }
 
-// A trip that is not steady is overlapped, unless it is the first or has an edge. Each finds out
-// whether the next is steady, since at the start of a trip the tests would hold up its first
-// product.
+// Each trip finds out whether the next is steady, since at the start of a trip the tests would hold
+// up its first product.
 void Computing::lower_indebted_trip(const TripTests& tests, const ThreadBuilder::Body& trip) {
   const bool has_steady_trips = debt_->overlap().has_steady_trips;
-  const auto lower_as = [&](Form form) {
+  const auto lower_as = [&](Form form, const Shortcuts& shortcuts) {
     next_is_steady_ = has_steady_trips ? tests.next_is_steady() : Register{};
-    Shortcuts shortcuts = tests.shortcuts();
-    if (form == Form::Steady) {
-      for (auto& [op, shortcut] : shortcuts) shortcut.test = builder_.boolean(true);
-    } else if (form == Form::Plain) {
-      debt_->pay(debt_->overlap().carried);
-      std::erase_if(shortcuts, [](const auto& each) { return each.first->kind == OpKind::Pad; });
-    }
     lower_form(form, shortcuts, trip);
   };
+  const auto steady = [&] {
+    Shortcuts shortcuts = tests.shortcuts();
+    for (auto& [op, shortcut] : shortcuts) shortcut.test = builder_.boolean(true);
+    lower_as(Form::Steady, shortcuts);
+  };
   const auto unsteady = [&] {
-    block_.shared.branch(
-        builder_.both(debt_->is_owed(), tests.has_no_edge(tests.shortcuts())),
-        [&] { lower_as(Form::Overlapped); }, [&] { lower_as(Form::Plain); });
+    const Shortcuts shortcuts = tests.shortcuts();
+    const auto interior = [&] {
+      block_.shared.branch(
+          debt_->is_owed(), [&] { lower_as(Form::Overlapped, shortcuts); },
+          [&] { lower_as(Form::Plain, shortcuts); });
+    };
+    block_.shared.branch(tests.has_no_edge(shortcuts), interior, [&] {
+      debt_->pay(debt_->overlap().carried);
+      lower_as(Form::Plain, {});
+    });
   };
   if (!has_steady_trips) return unsteady();
   // The vendor's compiler may add a wait to the rescaling of the form that comes first, so the rare
   // ones do.
-  block_.shared.branch(builder_.copy({is_unsteady_})[0], unsteady, [&] { lower_as(Form::Steady); });
+  block_.shared.branch(builder_.copy({is_unsteady_})[0], unsteady, steady);
 }
 
 void Computing::lower_form(Form form, const Shortcuts& shortcuts, const ThreadBuilder::Body& trip) {

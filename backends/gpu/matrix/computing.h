@@ -28,7 +28,7 @@ class Computing final : public Role {
  private:
   /// Of the code for a trip.
   enum class Form : uint8_t {
-    Plain,       ///< Any debt is paid before it starts.
+    Plain,       ///< No debt is owed when it starts.
     Overlapped,  ///< The debt runs beside its work.
     Steady,      ///< Likewise, with every shortcut taken, and no fence for a feed that
                  ///< `is_always_boxed`.
