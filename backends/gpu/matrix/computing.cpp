@@ -164,61 +164,50 @@ Register Computing::trip_count(Register count) {
                        {ir::DType::I64})[0];
 }
 
-// Trips with no edge get a form of their own, which skips the padding. Only a loop that has
-// products of its own is worth the copies.
+// Trips with no edge get forms of their own, which skip the padding. Only a loop that has products
+// of its own is worth the copies. Each trip finds out whether the next is steady, since at the
+// start of a trip the tests would hold up its first product.
 void Computing::lower_trip(const ir::Op& loop, const ThreadBuilder::Body& trip) {
   const std::vector<ir::Op>& ops = loop.regions[0].ops;
   const bool is_innermost =
       std::ranges::all_of(ops, [](const ir::Op& op) { return op.regions.empty(); });
   if (!is_innermost || std::ranges::count(ops, OpKind::Dot, &ir::Op::kind) == 0) return trip();
   const TripTests tests(block_, values_, dataflow_, pipeline_, loop);
-  if (debt_) return lower_indebted_trip(tests, trip);
-  const Shortcuts shortcuts = tests.shortcuts();
-  const Register has_no_edge = tests.has_no_edge(shortcuts);
-  const auto interior = [&] { lower_form(Form::Plain, shortcuts, trip); };
-  if (builder_.constant_of(has_no_edge) == 1U) return interior();
-  // On AMD's GPUs the tests of a second form would not fit the scalar registers.
-  if (!pipeline_.has_roles) return trip();
-  block_.shared.branch(has_no_edge, interior, trip);
-}
-
-// Each trip finds out whether the next is steady, since at the start of a trip the tests would hold
-// up its first product.
-void Computing::lower_indebted_trip(const TripTests& tests, const ThreadBuilder::Body& trip) {
-  const bool has_steady_trips = debt_->overlap().has_steady_trips;
+  const bool has_steady_trips = debt_ && debt_->overlap().has_steady_trips;
   const auto lower_as = [&](Form form, const Shortcuts& shortcuts) {
     next_is_steady_ = has_steady_trips ? tests.next_is_steady() : Register{};
-    lower_form(form, shortcuts, trip);
+    form_ = form;
+    shortcuts_ = shortcuts;
+    trip();
+    shortcuts_.clear();
+    form_ = Form::Plain;
   };
   const auto steady = [&] {
     Shortcuts shortcuts = tests.shortcuts();
     for (auto& [op, shortcut] : shortcuts) shortcut.test = builder_.boolean(true);
     lower_as(Form::Steady, shortcuts);
   };
+  const auto on_edge = [&] {
+    if (debt_) debt_->pay(debt_->overlap().carried);
+    lower_as(Form::Plain, {});
+  };
   const auto unsteady = [&] {
     const Shortcuts shortcuts = tests.shortcuts();
+    const Register has_no_edge = tests.has_no_edge(shortcuts);
     const auto interior = [&] {
-      block_.shared.branch(
-          debt_->is_owed(), [&] { lower_as(Form::Overlapped, shortcuts); },
-          [&] { lower_as(Form::Plain, shortcuts); });
+      const auto plain = [&] { lower_as(Form::Plain, shortcuts); };
+      if (!debt_) return plain();
+      block_.shared.branch(debt_->is_owed(), [&] { lower_as(Form::Overlapped, shortcuts); }, plain);
     };
-    block_.shared.branch(tests.has_no_edge(shortcuts), interior, [&] {
-      debt_->pay(debt_->overlap().carried);
-      lower_as(Form::Plain, {});
-    });
+    if (builder_.constant_of(has_no_edge) == 1U) return interior();
+    // On AMD's GPUs the tests of a second form would not fit the scalar registers.
+    if (!pipeline_.has_roles) return on_edge();
+    block_.shared.branch(has_no_edge, interior, on_edge);
   };
   if (!has_steady_trips) return unsteady();
   // The vendor's compiler may add a wait to the rescaling of the form that comes first, so the rare
   // ones do.
   block_.shared.branch(builder_.copy({is_unsteady_})[0], unsteady, steady);
-}
-
-void Computing::lower_form(Form form, const Shortcuts& shortcuts, const ThreadBuilder::Body& trip) {
-  form_ = form;
-  shortcuts_ = shortcuts;
-  trip();
-  shortcuts_.clear();
-  form_ = Form::Plain;
 }
 
 void Computing::take_feed(const ir::Op& load) {

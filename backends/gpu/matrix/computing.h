@@ -34,9 +34,6 @@ class Computing final : public Role {
                  ///< `is_always_boxed`.
   };
 
-  void lower_indebted_trip(const TripTests& tests, const ThreadBuilder::Body& trip);
-  void lower_form(Form form, const Shortcuts& shortcuts, const ThreadBuilder::Body& trip);
-
   bool take_shortcut(const ir::Op& op, std::string& note);
   bool is_rough_exponential(const ir::Op& op) const;
   void begin_epilogue(std::span<const ir::Op> ops);

@@ -93,17 +93,13 @@ std::optional<Overlap> find_overlap(const Dataflow& dataflow, const Pipeline& pi
   }
 
   const ir::Value sums = dots[1]->result();
-  const auto first_user = [&](ir::Value value) {
-    return std::ranges::find_if(region.ops, [&](const ir::Op& op) { return uses(op, value); });
-  };
-  if (std::ranges::count(region.yields, sums) != 1 || first_user(sums) != region.ops.end()) {
-    return std::nullopt;
-  }
-  const size_t k = std::ranges::find(region.yields, sums) - region.yields.begin();
-  const ir::Value carried = region.arguments[region.arguments.size() - region.yields.size() + k];
-  const auto user = first_user(carried);
-  if (user == region.ops.end() || &*user <= dots[0]) return std::nullopt;
   std::map<ir::Value, int> counts = ir::count_uses(region);
+  const size_t k = std::ranges::find(region.yields, sums) - region.yields.begin();
+  if (k == region.yields.size() || counts[sums] != 1) return std::nullopt;
+  const ir::Value carried = region.arguments[region.arguments.size() - region.yields.size() + k];
+  const auto user =
+      std::ranges::find_if(region.ops, [&](const ir::Op& op) { return uses(op, carried); });
+  if (user == region.ops.end() || &*user <= dots[0]) return std::nullopt;
   const ir::Value addend = dots[1]->operands[2];
   const bool only_feeds_addend =
       counts[carried] == 1 && counts[addend] == 1 && dataflow.definition(addend) == &*user;
